@@ -1,0 +1,114 @@
+# shellcheck shell=bash
+# Real storage servers on loopback, for CI jobs to source:
+#
+#     . .ci/servers.sh
+#     trap stop_servers EXIT
+#     start_azurite    # exports AZURE_*; the container is az://stocktake
+#     start_minio      # exports AWS_*; the bucket is s3://stocktake
+#
+# Each is installed under $STOCKTAKE_CI_CACHE on first use, and starts empty on a free port.
+
+SERVER_PIDS=()
+SERVER_DATA=$(mktemp -d)
+
+stop_servers() {
+    if ((${#SERVER_PIDS[@]})); then
+        kill "${SERVER_PIDS[@]}" 2>/dev/null || true
+        wait "${SERVER_PIDS[@]}" 2>/dev/null || true
+    fi
+    SERVER_PIDS=()
+    rm -rf "$SERVER_DATA"
+}
+
+free_port() {
+    python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
+# conda_install FOLDER PROGRAM PACKAGE
+conda_install() {
+    local prefix=${STOCKTAKE_CI_CACHE:?name a folder for the servers}/$1
+    [ -x "$prefix/bin/$2" ] || micromamba create -q -y -p "$prefix" -c conda-forge "$3"
+}
+
+# launch NAME COMMAND…
+launch() {
+    mkdir -p "$SERVER_DATA/$1"
+    "${@:2}" >"$SERVER_DATA/$1.log" 2>&1 &
+    SERVER_PIDS+=($!)
+}
+
+# until_ready NAME COMMAND…: repeats the command until it works, for up to two minutes.
+until_ready() {
+    for _ in $(seq 600); do
+        "${@:2}" >/dev/null 2>&1 && return
+        kill -0 "${SERVER_PIDS[-1]}" 2>/dev/null || break
+        sleep 0.2
+    done
+    echo "$1 did not start:" >&2
+    cat "$SERVER_DATA/$1.log" >&2
+    return 1
+}
+
+# use_s3 PORT KEY_ID SECRET
+use_s3() {
+    export AWS_ENDPOINT_URL=http://127.0.0.1:$1 AWS_ACCESS_KEY_ID=$2 AWS_SECRET_ACCESS_KEY=$3
+    export AWS_REGION=us-east-1 AWS_ALLOW_HTTP=true AWS_EC2_METADATA_DISABLED=true
+}
+
+make_bucket() {
+    curl -fsS --noproxy '*' -X PUT --aws-sigv4 aws:amz:us-east-1:s3 \
+        -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD' \
+        --user "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" "$AWS_ENDPOINT_URL/$1"
+}
+
+make_container() {
+    local account=$AZURE_STORAGE_ACCOUNT_NAME date key signature
+    date=$(LC_ALL=C date -u '+%a, %d %b %Y %T GMT')
+    key=$(base64 -d <<<"$AZURE_STORAGE_ACCOUNT_KEY" | od -An -v -tx1 | tr -d ' \n')
+    signature=$(printf 'PUT\n\n\n\n\n\n\n\n\n\n\n\nx-ms-date:%s\nx-ms-version:2023-11-03\n%s\nrestype:container' \
+        "$date" "/$account/$account/$1" |
+        openssl dgst -sha256 -mac HMAC -macopt "hexkey:$key" -binary | base64)
+    curl -fsS --noproxy '*' -X PUT -H "x-ms-date: $date" -H 'x-ms-version: 2023-11-03' \
+        -H 'Content-Length: 0' -H "Authorization: SharedKey $account:$signature" \
+        "$AZURE_STORAGE_ENDPOINT/$1?restype=container"
+}
+
+start_azurite() {
+    conda_install azurite node nodejs=22
+    local prefix=$STOCKTAKE_CI_CACHE/azurite port
+    [ -x "$prefix/bin/azurite-blob" ] ||
+        PATH=$prefix/bin:$PATH npm install --silent --global --prefix "$prefix" azurite@3.37
+    port=$(free_port)
+    # Azurite's published development account.
+    export AZURE_STORAGE_ACCOUNT_NAME=devstoreaccount1 AZURE_ALLOW_HTTP=true
+    export AZURE_STORAGE_ACCOUNT_KEY=Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==
+    export AZURE_STORAGE_ENDPOINT=http://127.0.0.1:$port/devstoreaccount1
+    launch azurite "$prefix/bin/node" "$prefix/bin/azurite-blob" --blobHost 127.0.0.1 \
+        --blobPort "$port" --inMemoryPersistence --disableTelemetry --skipApiVersionCheck --silent
+    until_ready azurite make_container stocktake
+}
+
+start_minio() {
+    conda_install minio minio minio-server
+    local port
+    port=$(free_port)
+    use_s3 "$port" stocktake-id stocktake-secret
+    launch minio env MINIO_UPDATE=off MINIO_CALLHOME_ENABLE=off MINIO_BROWSER=off \
+        MINIO_ROOT_USER="$AWS_ACCESS_KEY_ID" MINIO_ROOT_PASSWORD="$AWS_SECRET_ACCESS_KEY" \
+        "$STOCKTAKE_CI_CACHE/minio/bin/minio" server --quiet --address "127.0.0.1:$port" \
+        --certs-dir "$SERVER_DATA/certs" "$SERVER_DATA/minio"
+    until_ready minio make_bucket stocktake
+}
+
+# Ignores conditional writes, so it cannot host a catalog.
+start_rclone() {
+    conda_install rclone rclone rclone
+    local port
+    port=$(free_port)
+    use_s3 "$port" stocktake-id stocktake-secret
+    launch rclone "$STOCKTAKE_CI_CACHE/rclone/bin/rclone" serve s3 --config /dev/null \
+        --addr "127.0.0.1:$port" --auth-key "$AWS_ACCESS_KEY_ID,$AWS_SECRET_ACCESS_KEY" \
+        "$SERVER_DATA/rclone"
+    mkdir -p "$SERVER_DATA/rclone/stocktake"
+    until_ready rclone curl -sS --noproxy '*' "$AWS_ENDPOINT_URL"
+}
