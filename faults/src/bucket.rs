@@ -18,6 +18,9 @@ pub struct Object {
     pub bytes: Bytes,
     /// When it was written, in microseconds on the store's clock.
     pub written_at_micros: i64,
+    /// Its place in the order in which objects were first written. Unlike a path that holds a
+    /// random id, it is the same in every run.
+    pub born: u64,
     path: Path,
     generation: u64,
     attributes: Attributes,
@@ -28,7 +31,8 @@ impl Object {
         self.generation.to_string()
     }
 
-    fn meta(&self) -> ObjectMeta {
+    /// What a listing says of it.
+    pub fn meta(&self) -> ObjectMeta {
         ObjectMeta {
             location: self.path.clone(),
             last_modified: DateTime::from_timestamp_micros(self.written_at_micros)
@@ -112,6 +116,7 @@ impl Bucket {
                 let object = Object {
                     bytes: bytes.clone(),
                     written_at_micros: now_micros,
+                    born: self.objects.get(key).map_or(self.generation, |old| old.born),
                     path: request.path.clone(),
                     generation: self.generation,
                     attributes: attributes.clone(),

@@ -32,6 +32,7 @@ pub use guided::Guided;
 pub use plan::{Choice, Plan, Waiting};
 pub use random::{Planned, Random, Trouble};
 pub use real::RealStore;
+pub use request::Status;
 pub use sim::{Handle, Sim};
-pub use step::{Answer, BucketId, Effect, Event, ProcessId, Step, TaskId, Verb};
+pub use step::{Answer, BucketId, Effect, Event, ProcessId, Step, TaskId, Verb, normalised};
 pub use store::SimStore;

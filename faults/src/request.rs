@@ -79,8 +79,8 @@ pub(crate) fn answer(reply: &Reply) -> Answer {
 }
 
 /// The HTTP statuses behind the simulated errors.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Status {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Status {
     #[error("404 Not Found")]
     NotFound,
     #[error("409 Conflict")]
@@ -94,7 +94,12 @@ pub(crate) enum Status {
 }
 
 impl Status {
-    pub fn at(self, path: &Path) -> object_store::Error {
+    /// The status behind an error from a [`SimStore`](crate::SimStore).
+    pub fn of(error: &object_store::Error) -> Option<Self> {
+        std::error::Error::source(error)?.downcast_ref().copied()
+    }
+
+    pub(crate) fn at(self, path: &Path) -> object_store::Error {
         use object_store::Error;
         let path = path.as_ref().to_owned();
         match self {

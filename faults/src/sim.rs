@@ -34,6 +34,16 @@ impl Handle {
         self.0.lock().now_micros
     }
 
+    /// How this world's stores behave.
+    pub fn quirks(&self) -> Quirks {
+        self.0.lock().quirks
+    }
+
+    /// Changes how they behave, for an actor whose protocol rules some quirks out.
+    pub fn set_quirks(&self, quirks: Quirks) {
+        self.0.lock().quirks = quirks;
+    }
+
     /// Takes a step that moves the clock on by `length`.
     pub async fn sleep(&self, length: Duration) {
         self.pause(Verb::Sleep, Path::default(), length).await;

@@ -97,6 +97,13 @@ fn normalise(path: &str, mut emit: impl FnMut(&str)) {
     emit(&path[kept_from..]);
 }
 
+/// `text` with each id, hash or long number replaced by `*`.
+pub fn normalised(text: &str) -> String {
+    let mut plain = String::new();
+    normalise(text, |piece| plain.push_str(piece));
+    plain
+}
+
 /// FNV-1a, which unlike the standard hashers is the same in every build.
 pub(crate) fn fnv(seed: u64, bytes: &[u8]) -> u64 {
     bytes.iter().fold(seed, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
@@ -148,8 +155,7 @@ pub struct Event {
 impl Event {
     /// The name under which a trace stores this step.
     pub fn step(&self) -> Step {
-        let mut path = String::new();
-        normalise(self.path.as_ref(), |piece| path.push_str(piece));
+        let path = normalised(self.path.as_ref());
         let Self { task, verb, fault, .. } = *self;
         Step { task, verb, path, occurrence: self.key.occurrence, fault }
     }

@@ -24,6 +24,7 @@ fn create_under(fault: Fault, in_place: bool) -> (&'static str, Vec<String>, Vec
     };
     let store = world.store(0);
     sim.spawn(1, 1, async {
+        let store = store;
         let mut options = PutOptions::from(PutMode::Create);
         if in_place {
             options.extensions.insert(InPlace);
