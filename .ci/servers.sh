@@ -112,3 +112,52 @@ start_rclone() {
     mkdir -p "$SERVER_DATA/rclone/stocktake"
     until_ready rclone curl -sS --noproxy '*' "$AWS_ENDPOINT_URL"
 }
+
+# python_with FOLDER PACKAGE…: puts a virtual environment that has the packages first on PATH.
+python_with() {
+    local prefix=${STOCKTAKE_CI_CACHE:?name a folder for the packages}/$1
+    if [ "$(cat "$prefix/installed" 2>/dev/null)" != "${*:2}" ]; then
+        python3 -m venv --clear "$prefix"
+        "$prefix/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+        echo "${*:2}" >"$prefix/installed"
+    fi
+    export PATH=$prefix/bin:$PATH
+}
+
+start_moto() {
+    (python_with moto 'moto[s3]==5.2.7' flask flask-cors)
+    local port
+    port=$(free_port)
+    use_s3 "$port" stocktake-id stocktake-secret
+    launch moto "$STOCKTAKE_CI_CACHE/moto/bin/moto_server" --host 127.0.0.1 --port "$port"
+    until_ready moto make_bucket stocktake
+}
+
+# Ignores conditional writes too.
+start_garage() {
+    conda_install garage garage garage
+    local port peers garage=("$STOCKTAKE_CI_CACHE/garage/bin/garage" -c "$SERVER_DATA/garage.toml")
+    port=$(free_port) peers=$(free_port)
+    use_s3 "$port" "GK$(openssl rand -hex 12)" "$(openssl rand -hex 32)"
+    cat >"$SERVER_DATA/garage.toml" <<END
+metadata_dir = "$SERVER_DATA/garage/meta"
+data_dir = "$SERVER_DATA/garage/data"
+db_engine = "sqlite"
+replication_factor = 1
+rpc_bind_addr = "127.0.0.1:$peers"
+rpc_public_addr = "127.0.0.1:$peers"
+rpc_secret = "$(openssl rand -hex 32)"
+[s3_api]
+s3_region = "$AWS_REGION"
+api_bind_addr = "127.0.0.1:$port"
+END
+    launch garage "${garage[@]}" server
+    until_ready garage "${garage[@]}" status
+    {
+        "${garage[@]}" layout assign -z here -c 1G "$("${garage[@]}" node id -q | cut -d@ -f1)"
+        "${garage[@]}" layout apply --version 1
+        "${garage[@]}" key import --yes "$AWS_ACCESS_KEY_ID" "$AWS_SECRET_ACCESS_KEY"
+        "${garage[@]}" key allow --create-bucket "$AWS_ACCESS_KEY_ID"
+    } >>"$SERVER_DATA/garage.log" 2>&1
+    until_ready garage make_bucket stocktake
+}
