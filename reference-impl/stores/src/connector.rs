@@ -6,10 +6,14 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
 
-/// The address of an object in a cloud store, without any signature. It is among the extensions
-/// of the reply to a put.
+/// How an object in a cloud store was reached. It is among the extensions of the reply to a put.
 #[derive(Debug, Clone)]
-pub struct ObjectUrl(pub String);
+pub struct Route {
+    /// The object's address, without any signature.
+    pub url: String,
+    /// The store's own client, with its proxy and certificates. It never retries.
+    pub client: HttpClient,
+}
 
 #[derive(Debug)]
 pub(crate) struct Connector;
@@ -34,7 +38,7 @@ impl HttpService for Annotating {
         }
         if let Some(mut url) = put_to {
             url.truncate(url.find('?').unwrap_or(url.len()));
-            response.extensions_mut().insert(ObjectUrl(url));
+            response.extensions_mut().insert(Route { url, client: self.0.clone() });
         }
         Ok(response)
     }

@@ -22,7 +22,7 @@ mod scratch;
 mod settings;
 mod store;
 
-pub use connector::ObjectUrl;
+pub use connector::Route;
 pub use location::Location;
 pub use scratch::Scratch;
 pub use settings::Options;

@@ -1,0 +1,3 @@
+//! Drivers as processes.
+
+mod problems;
