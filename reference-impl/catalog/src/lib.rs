@@ -28,10 +28,13 @@
 //! [unknown](Error::Unknown). The crate is tied to no async runtime. All of its I/O goes through
 //! [`object_store::ObjectStore`], and its time and randomness through [`Host`].
 
+pub mod access;
 pub mod admin;
 mod batch;
 mod edition;
 mod error;
+mod guards;
+pub mod health;
 mod held;
 mod host;
 pub mod log;

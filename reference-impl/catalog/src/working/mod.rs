@@ -3,6 +3,7 @@
 mod discard;
 mod repair;
 mod seal;
+mod tools;
 
 use bytes::Bytes;
 pub use discard::Discarded;
