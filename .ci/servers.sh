@@ -161,3 +161,28 @@ END
     } >>"$SERVER_DATA/garage.log" 2>&1
     until_ready garage make_bucket stocktake
 }
+
+# Exports REFSCHEMA_TEST_DATABASE. Uses Debian's build if there is one, else conda-forge's.
+start_postgres() {
+    local bin port as=() data=$SERVER_DATA/postgres
+    bin=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -1)
+    if [ ! -x "$bin/postgres" ]; then
+        conda_install postgres postgres postgresql
+        bin=$STOCKTAKE_CI_CACHE/postgres/bin
+    fi
+    mkdir -p "$data"
+    # PostgreSQL refuses to run as root.
+    if ((EUID == 0)); then
+        chmod o+x "$SERVER_DATA"
+        chown nobody "$data"
+        as=(env -C / setpriv --reuid nobody --regid nogroup --clear-groups)
+    fi
+    local password
+    password=$(openssl rand -hex 16) port=$(free_port)
+    echo "$password" | "${as[@]}" tee "$data/password" >/dev/null
+    "${as[@]}" "$bin/initdb" --no-sync -U stocktake -A scram-sha-256 --pwfile "$data/password" \
+        -E UTF8 --no-locale "$data/cluster" >/dev/null
+    launch postgres "${as[@]}" "$bin/postgres" -D "$data/cluster" -h 127.0.0.1 -p "$port" -k '' "$@"
+    export REFSCHEMA_TEST_DATABASE=postgres://stocktake:$password@127.0.0.1:$port/postgres
+    until_ready postgres "$bin/pg_isready" -h 127.0.0.1 -p "$port"
+}

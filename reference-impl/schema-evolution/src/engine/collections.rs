@@ -9,8 +9,11 @@ use crate::Permission::{
     UpdateTemplate,
 };
 use crate::error::refuse;
+use crate::report::Layout;
 use crate::storage::{Mode, TOP, Table};
-use crate::{Action, Caller, Class, Collection, Entity, Id, Resource, Result, Template, report};
+use crate::{Action, Caller, Class, Collection, Entity, Id, Resource, Result, Template};
+
+const TEMPLATE_BYTES_MAX: usize = 256 * 1024;
 
 /// A collection to create.
 #[derive(Debug, Clone, Deserialize)]
@@ -91,7 +94,7 @@ impl Engine {
         let mut tx = self.begin(caller, Mode::Write, "create template").await?;
         let id = tx.new_id(Table::Template).await?;
         let template = Template { id, collection_id, name, description, content_type, template };
-        save_template(tx, template, Action::Created).await
+        save_template(self, tx, template, Action::Created).await
     }
 
     /// Lists the templates that `caller` may read.
@@ -123,7 +126,7 @@ impl Engine {
             template: patch.template.unwrap_or(old.template),
             ..old
         };
-        save_template(tx, template, Action::Updated).await
+        save_template(self, tx, template, Action::Updated).await
     }
 
     /// Deletes a template.
@@ -153,11 +156,20 @@ pub(super) fn check_template(template: &Template) -> Result<()> {
     if template.content_type != "text/html" {
         refuse!(Invalid, "content_type must be text/html");
     }
-    report::check_syntax(&template.name, &template.template)
+    if template.template.len() > TEMPLATE_BYTES_MAX || template.template.contains('\0') {
+        refuse!(Invalid, "a template has at most {TEMPLATE_BYTES_MAX} bytes and no NUL");
+    }
+    Ok(())
 }
 
-async fn save_template(mut tx: Tx, template: Template, action: Action) -> Result<Template> {
+async fn save_template(
+    engine: &Engine,
+    mut tx: Tx,
+    template: Template,
+    action: Action,
+) -> Result<Template> {
     check_template(&template)?;
+    engine.renderer.render(Layout::syntax_check(&template)).await?;
     // The lock on the collection keeps two templates from taking one name.
     tx.get::<Collection>("collection", TOP, template.collection_id).await?;
     let siblings = tx.all::<Template>(Within::Owner(template.collection_id), 0).await?;

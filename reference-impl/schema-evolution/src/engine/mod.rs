@@ -38,7 +38,7 @@ pub use self::inspection::Batch;
 pub use self::objects::{NewObject, ObjectPatch};
 pub use self::reports::ReportRequest;
 pub use self::revisions::{Activation, ActivationRequest};
-pub use self::tasks::TaskView;
+pub use self::tasks::{TaskMetrics, TaskView};
 use self::tx::Tx;
 pub use self::worker::{Advance, Claim};
 use crate::error::refuse;

@@ -58,6 +58,19 @@ impl From<Task> for TaskView {
     }
 }
 
+/// Totals over all tasks.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskMetrics {
+    /// Scans that no worker holds.
+    pub waiting: u64,
+    /// Scans that a worker holds.
+    pub leased: u64,
+    pub failed: u64,
+    /// How often a scan was taken over after its lease ran out.
+    pub recoveries: u64,
+    pub rebuilds_queued_by_activation: u64,
+}
+
 /// Others than administrators see only their own imports: a scan's counts reveal hidden objects.
 fn may_see(caller: &Caller, task: &Task) -> bool {
     let is_own = task.kind == TaskKind::Import && task.submitted_by == caller.principal_id;
@@ -71,6 +84,25 @@ impl Engine {
         let hidden = self.hidden_classes(&mut tx, caller).await?;
         let visible = |task: &Task| may_see(caller, task) && !hidden.contains(&task.class_id);
         Ok(tx.page(EVERYWHERE, paging, visible).await?.into_iter().map(TaskView::from).collect())
+    }
+
+    /// Counts the backlog, failures and recoveries.
+    pub async fn task_metrics(&self, caller: &Caller) -> Result<TaskMetrics> {
+        caller.require_admin("read metrics")?;
+        let mut tx = self.begin(caller, Mode::Read, "count tasks").await?;
+        let (now, mut metrics) = (tx.now, TaskMetrics::default());
+        let count = |task: Task| {
+            let is_rebuild = task.kind == TaskKind::DependentRebuild;
+            metrics.waiting += u64::from(task.is_claimable(now));
+            metrics.leased += u64::from(task.lease_expires_at.is_some_and(|end| now < end));
+            metrics.failed += u64::from(task.status == WorkStatus::Failed);
+            metrics.recoveries += u64::try_from(task.claims - 1).unwrap_or(0);
+            metrics.rebuilds_queued_by_activation += u64::from(
+                is_rebuild && task.checkpoint.is_some_and(|scan| scan.cause == Cause::Activation),
+            );
+            Ok(true)
+        };
+        tx.walk(EVERYWHERE, 0, count).await.map(|()| metrics)
     }
 
     /// Reads a task, which must be of the given `kind` if there is one.

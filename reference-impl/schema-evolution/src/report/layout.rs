@@ -10,12 +10,11 @@ use serde_json::json;
 use super::{Subject, environment, render, too_much_to_assemble, unusable};
 use crate::error::refuse;
 use crate::json::size_within;
-use crate::{Budgets, Result, WorkStatus};
+use crate::{Budgets, Result, Template, WorkStatus};
 
 /// Stands in for the findings while a layout runs, so that it cannot filter or cut them. Escaped
 /// text cannot imitate it.
 const SLOT: &str = "<refschema-report-content/>";
-const SOURCE_BYTES_MAX: usize = 256 * 1024;
 
 /// All that is needed to run a layout, in a form that can be sent to another process.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -69,6 +68,14 @@ impl Layout {
         Ok(Self { name, templates, context, fuel, recursion, output_bytes: budgets.html_bytes })
     }
 
+    /// Compiles `template` and renders nothing. Even compiling evaluates constant expressions, so
+    /// it belongs in a [`Renderer`].
+    pub(crate) fn syntax_check(template: &Template) -> Self {
+        let templates = [Default::default(), (template.name.clone(), template.template.clone())];
+        let (name, context) = (String::new(), json!({}));
+        Self { name, templates: templates.into(), context, fuel: 1, recursion: 8, output_bytes: 0 }
+    }
+
     /// Renders the layout, with a marker where the findings will go.
     pub fn run(self) -> Result<String> {
         let mut environment = environment();
@@ -92,11 +99,4 @@ pub(crate) fn fill_slot(layout: &str, content: &str) -> Result<String> {
         );
     }
     Ok(layout.replace(SLOT, content))
-}
-
-pub(crate) fn check_syntax(name: &str, source: &str) -> Result<()> {
-    if source.len() > SOURCE_BYTES_MAX || source.contains('\0') {
-        refuse!(Invalid, "a template has at most {SOURCE_BYTES_MAX} bytes and no NUL");
-    }
-    environment().template_from_named_str(name, source).map(drop).map_err(unusable)
 }

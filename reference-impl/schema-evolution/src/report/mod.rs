@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 use serde::Serialize;
 
+pub(crate) use self::layout::fill_slot;
 pub use self::layout::{InProcess, Layout, Renderer};
-pub(crate) use self::layout::{check_syntax, fill_slot};
 pub use self::link::ObjectUrl;
 use crate::error::refuse;
 use crate::json::{Bounded, size_within};
