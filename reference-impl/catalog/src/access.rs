@@ -78,9 +78,9 @@ fn field<'a>(assignment: &'a Value, names: &[&str]) -> Option<&'a str> {
 }
 
 impl Readers {
-    /// Reads a list of role assignments or eligibility schedules. Each counts whatever its scope
+    /// Adds a list of role assignments or eligibility schedules. Each counts whatever its scope
     /// or condition, so list those that apply to the catalog's container, inherited ones included.
-    pub fn from_azure(listing: &Value) -> Result<Self, String> {
+    pub fn add_azure(&mut self, listing: &Value) -> Result<(), String> {
         if field(listing, &["nextLink"]).is_some() {
             return Err("it is one page of a longer list. Put every page in one array.".into());
         }
@@ -90,7 +90,6 @@ impl Readers {
             "it lists no role assignments. Make it with `az role assignment list --scope \
              CONTAINER --include-inherited`.",
         )?;
-        let mut readers = BTreeMap::<_, Reader>::new();
         for (at, assignment) in assignments.iter().enumerate() {
             let text = |names| field(assignment, names);
             let role_id = text(&["roleDefinitionId", "RoleDefinitionId"]);
@@ -108,7 +107,7 @@ impl Readers {
             if HARMLESS.iter().any(is_this) {
                 continue;
             }
-            let reader = readers.entry(id.to_ascii_lowercase()).or_insert_with(|| Reader {
+            let reader = self.0.entry(id.to_ascii_lowercase()).or_insert_with(|| Reader {
                 principal_id: id.to_ascii_lowercase(),
                 name: text(&["principalName", "DisplayName"]).map(String::from),
                 kind: text(&["principalType", "ObjectType"]).map(String::from),
@@ -117,7 +116,7 @@ impl Readers {
             let scope = text(&["scope", "Scope"]).map(|scope| format!(" on {scope}"));
             reader.roles.insert(format!("{role}{}", scope.unwrap_or_default()));
         }
-        Ok(Self(readers))
+        Ok(())
     }
 
     /// Those that `allowed` does not list.

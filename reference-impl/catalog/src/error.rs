@@ -115,6 +115,7 @@ impl ReadError {
 fn remedy(path: &str) -> &'static str {
     match path.split('/').collect::<Vec<_>>()[..] {
         [_] => "Put back a copy of it from a backup",
+        ["deletions", ..] => "Put back a copy of it from a backup, or delete it",
         ["pending", ..] => "Delete it and upload the edition again",
         ["products", _, "journal" | "working" | "decided", _] => {
             "Run `refcat discard` on that edition and build it again"

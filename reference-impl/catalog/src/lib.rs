@@ -42,6 +42,7 @@ pub mod marker;
 mod objects;
 mod operational;
 pub mod paths;
+mod progress;
 mod public;
 mod rules;
 mod storage;
@@ -61,6 +62,7 @@ pub use error::{Error, ReadError, Result};
 pub use host::{Host, SystemHost};
 pub use objects::{Created, DOCUMENT_BYTES_MAX, Objects, Stored};
 pub use operational::{EmbargoReader, FullInventory};
+pub use progress::Progress;
 pub use public::{Catalog, Description, Freshness, LiveInventory};
 pub use storage::{Settings, Storage};
 pub use working::{

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use object_store::path::Path;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use stocktake_spec::operation::EditionRef;
 use stocktake_spec::outcome::Refusal;
 use stocktake_spec::{EditionId, ProductId, Version};
@@ -13,7 +13,7 @@ use crate::rules::is_forgotten;
 use crate::{Edition, Objects, ReadError};
 
 /// One line of a deletion log.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Deletion {
     pub path: String,
     pub bytes: u64,

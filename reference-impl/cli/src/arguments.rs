@@ -26,6 +26,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "give a length with its unit, such as 90s, 15m, 12h, 30d or 2w".into())
 }
 
+/// Like [`duration`], for the pause in a loop, which must not be nothing.
+pub fn interval(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|length| !length.is_zero()).ok_or("it cannot be zero".into())
+}
+
 /// Writes a number of seconds as [`duration`] reads it, in the largest unit that is exact.
 pub fn duration_text(seconds: u64) -> String {
     let units = [(86_400, "d"), (3600, "h"), (60, "m")];

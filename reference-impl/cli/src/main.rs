@@ -3,10 +3,13 @@
 //! A command is a struct of arguments whose `run` returns a [`Report`] or a [`Failure`]. Only
 //! [`output`] prints, so every command has the same `--json` and the same exit statuses.
 
+mod access;
 mod admin;
 mod arguments;
 mod failure;
 mod files;
+mod health;
+mod litter;
 mod open;
 mod output;
 mod progress;
@@ -63,6 +66,9 @@ enum Command {
     Get(public::Get),
     Description(public::ShowDescription),
     Watch(public::Watch),
+    Status(health::Status),
+    Doctor(health::Doctor),
+    VerifyCatalog(health::VerifyCatalog),
     Admin(admin::Admin),
     /// Print a completion script for a shell
     Completions {
@@ -87,6 +93,9 @@ impl Command {
             Self::Get(command) => command.run().await,
             Self::Description(command) => command.run().await,
             Self::Watch(command) => command.run().await,
+            Self::Status(command) => command.run().await,
+            Self::Doctor(command) => command.run().await,
+            Self::VerifyCatalog(command) => command.run().await,
             Self::Admin(command) => command.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
@@ -101,9 +110,7 @@ impl Command {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     output::use_json(cli.json);
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    output::finish(match runtime {
+    output::finish(match tokio::runtime::Runtime::new() {
         Ok(runtime) => runtime.block_on(cli.command.run()),
         Err(error) => Err(Failure::usage(format!("cannot start: {error}"))),
     })

@@ -4,6 +4,19 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+/// A bar that the library moves.
+pub struct Meter(pub ProgressBar);
+
+impl refcat_catalog::Progress for Meter {
+    fn expect(&self, units: u64) {
+        self.0.inc_length(units);
+    }
+
+    fn advance(&self, units: u64) {
+        self.0.inc(units);
+    }
+}
+
 fn styled(template: &str, doing: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are constants");
     let bar = ProgressBar::new(0).with_style(style).with_message(doing);

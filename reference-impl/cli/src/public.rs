@@ -176,7 +176,7 @@ pub struct Watch {
     #[command(flatten)]
     catalog: CatalogArg,
     /// The time between polls
-    #[arg(long, value_name = "LENGTH", default_value = "5s", value_parser = arguments::duration)]
+    #[arg(long, value_name = "LENGTH", default_value = "5s", value_parser = arguments::interval)]
     every: Duration,
     /// Stop after this many polls
     #[arg(long, value_name = "N")]

@@ -134,7 +134,10 @@ impl Working {
     pub async fn run(self) -> Result<Report> {
         let storage = self.catalog.storage().await?;
         let Some(product) = self.product else {
-            let row = |EditionRef { product, edition }| json!({ "product_id": product, "edition_id": edition, "begun": edition.time() });
+            let row = |EditionRef { product, edition }| {
+                let begun = edition.time();
+                json!({ "product_id": product, "edition_id": edition, "begun": begun })
+            };
             let rows = noted(&storage, Note::Working).await?.into_iter().map(row).collect();
             let fields = ["product_id", "edition_id", "begun"];
             return Ok(Report::rows(rows, &fields, "There is no WorkingCopy."));

@@ -85,7 +85,7 @@ impl CatalogAdmin {
                 }
                 for copied in to.some(copies).await {
                     let (paths, count) = copied?;
-                    needed.extend(paths);
+                    needed.extend(paths.into_iter().map(|(path, _)| path));
                     report.files_copied += count;
                 }
             }
@@ -129,14 +129,14 @@ impl CatalogAdmin {
 }
 
 /// Copies what the replica lacks of one edition, the manifest last. Returns every path that the
-/// edition needs, and how many were copied.
-async fn copy_missing(
+/// edition needs, each listed file with its size, and how many were copied.
+pub(super) async fn copy_missing(
     from: &Objects,
     to: &Objects,
     product: &ProductId,
     entry: &Entry,
     stored: &BTreeMap<Path, u64>,
-) -> Result<(Vec<Path>, usize), Refusal> {
+) -> Result<(Vec<(Path, u64)>, usize), Refusal> {
     let edition = Edition::recorded(from, product, entry).await?;
     let (mut needed, mut copies) = (Vec::new(), Vec::new());
     for file in &edition.manifest().files {
@@ -147,7 +147,7 @@ async fn copy_missing(
             }
             copies.push(edition.copy_file(file, to));
         }
-        needed.push(path);
+        needed.push((path, file.size));
     }
     let mut count = copies.len();
     to.few(copies).await.into_iter().collect::<Result<(), _>>()?;
@@ -156,6 +156,6 @@ async fn copy_missing(
         edition.copy_manifest(to).await?;
         count += 1;
     }
-    needed.push(manifest);
+    needed.push((manifest, 0));
     Ok((needed, count))
 }

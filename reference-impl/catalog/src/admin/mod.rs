@@ -1,5 +1,7 @@
 //! The operations that change the Inventory, other than a seal.
 
+mod backup;
+mod deletions;
 mod export;
 mod expunge;
 mod inbox;
@@ -10,6 +12,8 @@ mod release;
 mod takedown;
 mod upload;
 
+pub use backup::{BackupRecord, Copied};
+pub use deletions::DeletionRecord;
 pub use export::Exported;
 pub use expunge::Expunged;
 pub use inbox::JobReport;

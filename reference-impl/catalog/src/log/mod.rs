@@ -10,11 +10,13 @@ use std::any::Any;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use object_store::ObjectMeta;
 pub use root_leaf::RootAndLeaf;
 use stocktake_spec::Version;
 use stocktake_spec::document::{Leaf, Marker};
-use stocktake_spec::outcome::Refusal;
+use stocktake_spec::outcome::{Code, Refusal};
 
+use crate::error::refusal;
 use crate::{Objects, ReadError};
 
 /// The greatest seq that a root's name can hold.
@@ -99,6 +101,18 @@ pub trait InventoryLog: Send + Sync {
     /// Points any hint at `head`, and says whether it had to be moved.
     async fn announce(&self, _io: &Objects, _head: &Snapshot) -> Result<bool, Refusal> {
         Ok(false)
+    }
+
+    /// The stored objects that a copy needs in order to open at `head`, and none of a later
+    /// version. They are copied a round at a time, so each round names only what is in earlier ones.
+    async fn documents(
+        &self,
+        _io: &Objects,
+        _marker: &Marker,
+        _head: &Snapshot,
+    ) -> Result<Vec<Vec<ObjectMeta>>, ReadError> {
+        let message = "this kind of Inventory cannot be copied whole. Use the store's own tools.";
+        Err(refusal(Code::BadRequest, &[], message).into())
     }
 
     /// The entries that survive outside any version, once every version is lost.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use object_store::ObjectMeta;
 use stocktake_spec::document::{
     Current, DecodeError, Document, FormatVersion, Leaf, LeafPath, LeafRef, Marker, Root,
 };
@@ -131,6 +132,26 @@ impl InventoryLog for RootAndLeaf {
             Some(moved) => Ok(moved),
             None => io.put(&path, bytes).await.map(|()| true),
         }
+    }
+
+    async fn documents(
+        &self,
+        io: &Objects,
+        marker: &Marker,
+        head: &Snapshot,
+    ) -> Result<Vec<Vec<ObjectMeta>>, ReadError> {
+        let (mut leaves, mut earlier, mut newest) = (Vec::new(), Vec::new(), Vec::new());
+        for object in io.list(&paths::inventory()).await? {
+            match paths::seq_of(&object.location) {
+                Some(seq) if seq == head.version.seq => newest.push(object),
+                Some(seq) if (marker.first_seq..head.version.seq).contains(&seq) => {
+                    earlier.push(object);
+                }
+                None if object.location.as_ref().parse::<LeafPath>().is_ok() => leaves.push(object),
+                _ => {}
+            }
+        }
+        Ok(vec![leaves, earlier, newest])
     }
 
     async fn remnants(&self, io: &Objects) -> Result<Vec<Leaf>, ReadError> {

@@ -6,12 +6,13 @@ use bytes::Bytes;
 use object_store::ObjectStoreExt;
 use stocktake_spec::ProductId;
 use stocktake_spec::manifest::FileRoot;
+use stocktake_spec::operation::EditionRef;
 use stocktake_spec::outcome::Code;
 
 use super::{Claim, WorkingCopy};
 use crate::objects::{PIECE_BYTES, write_failed};
 use crate::paths::Note;
-use crate::{Error, Result, Storage};
+use crate::{Error, Objects, ReadError, Result, Storage};
 
 impl WorkingCopy {
     /// Like [`Self::resume`], but it never writes, so an interrupted seal still shows as a
@@ -27,6 +28,11 @@ impl WorkingCopy {
             }
         }
         Err(Error::refused(Code::NotFound, format!("{product} has no WorkingCopy.")))
+    }
+
+    /// Fails if the marker of the WorkingCopy `name` is damaged.
+    pub(crate) async fn check_claim(io: &Objects, name: &EditionRef) -> Result<(), ReadError> {
+        io.document::<Claim>(&Note::Working.of(name)).await.map(drop)
     }
 
     /// Like [`Self::put_file`], holding only one piece of the file in memory at a time.

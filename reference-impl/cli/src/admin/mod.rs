@@ -1,5 +1,6 @@
 //! `refcat admin`: the commands that see or change what the public cannot.
 
+mod copy;
 mod inspect;
 mod publish;
 mod recover;
@@ -41,6 +42,9 @@ enum Command {
     Retention(settings::SetRetention),
     Prune(retain::Prune),
     Expunge(retain::Expunge),
+    Deletions(retain::Deletions),
+    Export(copy::Export),
+    Backup(copy::Backup),
     Reinstate(recover::Reinstate),
     Correct(recover::Correct),
     Restore(recover::Restore),
@@ -70,6 +74,9 @@ impl Admin {
             Command::Retention(command) => command.run().await,
             Command::Prune(command) => command.run().await,
             Command::Expunge(command) => command.run().await,
+            Command::Deletions(command) => command.run().await,
+            Command::Export(command) => command.run().await,
+            Command::Backup(command) => command.run().await,
             Command::Reinstate(command) => command.run().await,
             Command::Correct(command) => command.run().await,
             Command::Restore(command) => command.run().await,

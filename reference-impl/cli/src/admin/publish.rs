@@ -1,18 +1,19 @@
 //! From an edition sealed somewhere else to its release.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
-use refcat_catalog::access::{Allowlist, Readers};
 use refcat_catalog::admin::JobReport;
-use refcat_catalog::{Batch, CatalogAdmin, Edition, EmbargoReader, Error, Settled};
+use refcat_catalog::{Batch, CatalogAdmin, Edition, EmbargoReader, Error, Settled, Storage};
 use serde_json::json;
 use stocktake_spec::document::State;
 use stocktake_spec::operation::EditionRef;
 use stocktake_spec::outcome::Code;
 use stocktake_spec::{Instant, Version};
 
-use crate::arguments::{Choice, ReleaseTime, instant, read_json, read_text};
+use crate::access::AccessArgs;
+use crate::arguments::{Choice, ReleaseTime, instant, read_json};
 use crate::failure::{Failure, Result};
 use crate::open::{self, CatalogArg, ChangeArgs};
 use crate::output::{Report, count};
@@ -155,28 +156,51 @@ pub struct Preflight {
     /// When the job will run [default: the next release time]
     #[arg(long, value_name = "TIME", value_parser = instant)]
     at: Option<Instant>,
-    /// The output of `az role assignment list --scope CONTAINER --include-inherited`
-    #[arg(long, value_name = "FILE", requires = "allowlist")]
-    role_assignments: Option<PathBuf>,
-    /// The object ids of the principals that may read the catalog, one a line
-    #[arg(long, value_name = "FILE", requires = "role_assignments")]
-    allowlist: Option<PathBuf>,
+    #[command(flatten)]
+    access: AccessArgs,
+    /// A JSON object of the structure registry's fingerprints by URN, to compare with those that
+    /// the due editions were built from
+    #[arg(long, value_name = "FILE")]
+    registry_fingerprints: Option<PathBuf>,
+}
+
+/// The artefacts of due editions that the registry has changed or dropped since they were built.
+async fn drifted(
+    storage: &Storage,
+    job: &JobReport,
+    registry: &BTreeMap<String, String>,
+) -> Result<Vec<(EditionRef, String)>> {
+    let (io, mut drifted) = (storage.objects(), Vec::new());
+    let due = job.released.batch.accepted().map(|member| Edition::read(io, &member.edition));
+    for edition in io.all(due).await {
+        let Some(edition) = edition? else { continue };
+        let built_from = edition.manifest().structure_source.iter().flat_map(|s| &s.fingerprints);
+        let changed = built_from.filter(|(urn, used)| registry.get(*urn) != Some(used));
+        drifted.extend(changed.map(|(urn, _)| (edition.name().clone(), urn.clone())));
+    }
+    Ok(drifted)
 }
 
 impl Preflight {
     pub async fn run(self) -> Result<Report> {
-        let mut outsiders = None;
-        if let Some((assignments, allowlist)) = self.role_assignments.zip(self.allowlist) {
-            let allowed: Allowlist = read_text(&allowlist)?
-                .parse()
-                .map_err(|why| Failure::file("use", &allowlist, why))?;
-            let readers = Readers::from_azure(&read_json(&assignments)?)
-                .map_err(|why| Failure::file("use", &assignments, why))?;
-            outsiders = Some(readers.outside(&allowed));
-        }
+        let outsiders = self.access.outsiders()?;
+        let registry = self.registry_fingerprints.as_deref().map(read_json).transpose()?;
         let (storage, _spinner) = (self.catalog.storage().await?, progress::spinner("Checking"));
         let job = CatalogAdmin::new(&storage).preflight(self.at).await?;
-        let report = job_report(&job, "would be released").field("unlisted_readers", &outsiders);
+        let mut report =
+            job_report(&job, "would be released").field("unlisted_readers", &outsiders);
+        if let Some(registry) = registry {
+            let mut rows = Vec::new();
+            for (EditionRef { product, edition }, urn) in drifted(&storage, &job, &registry).await?
+            {
+                report = report.refused_if(true).line(format!(
+                    "Edition {edition} of {product} was built from a version of {urn} that the \
+                     registry no longer has. The job will still release it, unless it is cancelled."
+                ));
+                rows.push(json!({ "product_id": product, "edition_id": edition, "urn": urn }));
+            }
+            report = report.field("registry_changes", rows);
+        }
         Ok(match outsiders {
             None => {
                 report.line("Readers were not checked: give --role-assignments and --allowlist.")

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use clap::Args;
 use refcat_catalog::CatalogAdmin;
 use refcat_catalog::admin::Recovery;
+use refcat_catalog::log::SEQ_MAX;
 use serde_json::json;
 
 use super::takedown::Subject;
@@ -37,7 +38,7 @@ pub struct Source {
     #[command(flatten)]
     change: ChangeArgs,
     /// The good version, which `refcat verify-catalog --find-newest-consistent` names
-    #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(u64).range(1..=refcat_catalog::log::SEQ_MAX))]
+    #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(u64).range(1..=SEQ_MAX))]
     from_seq: u64,
     /// Accept the loss of later history. Without this, the loss is only listed
     #[arg(long)]
