@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::document::{State, words};
+use crate::document::{Entry, State, words};
 use crate::{EditionId, ProductId, SchemaVersion};
 
 words! {
@@ -76,6 +76,15 @@ pub struct Row {
     pub previous: Option<EditionId>,
     pub schema_version: SchemaVersion,
     pub state: State,
+}
+
+impl Row {
+    /// The row for `entry` of `product`.
+    pub fn of(product: &ProductId, entry: &Entry) -> Self {
+        let Entry { edition_id: edition, previous, state, .. } = *entry;
+        let (product, schema_version) = (product.clone(), entry.schema_version.clone());
+        Self { product, edition, previous, schema_version, state }
+    }
 }
 
 /// How a call ended.

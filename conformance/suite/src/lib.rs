@@ -1,1 +1,3 @@
+//! The Stocktake conformance suite.
 
+pub mod harness;

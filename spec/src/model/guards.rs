@@ -44,6 +44,16 @@ pub fn may_be_created(version: &Version, name: &str) -> bool {
         && !version.products.keys().any(|other| other.as_str().eq_ignore_ascii_case(name))
 }
 
+impl Guard {
+    /// Whether the guard would let `wanted` be made, by itself, on `base`.
+    pub fn holds(self, base: &Version, wanted: &Move) -> bool {
+        match self {
+            Self::StructuresLive => structures_live(base, wanted),
+            other => holds(other, base, base, wanted),
+        }
+    }
+}
+
 /// Guards read the base. `so_far` holds the earlier moves of the same batch, and matters only
 /// where two members compete for one name or one head.
 pub(super) fn holds(guard: Guard, base: &Version, so_far: &Version, wanted: &Move) -> bool {
