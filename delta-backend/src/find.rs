@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use futures::future::join;
 use object_store::path::Path;
-use refcat_catalog::log::Snapshot;
+use refcat_catalog::log::{SEQ_MAX, Snapshot};
 use refcat_catalog::{Objects, ReadError, marker};
 use serde::{Deserialize, Serialize};
 
@@ -142,22 +142,40 @@ pub async fn head(
     .await
 }
 
+/// The table at the commit where `seq` is if no other tool has committed between it and `near`.
+async fn guess(
+    io: &Objects,
+    seq: u64,
+    near: &Table,
+    checkpoint_interval: u64,
+) -> Result<Option<Table>, ReadError> {
+    let end = near.next.saturating_add(seq).saturating_sub(near.seq);
+    let Some(number) = end.checked_sub(1).filter(|_| seq <= SEQ_MAX) else { return Ok(None) };
+    let start = match number - number % checkpoint_interval.max(1) {
+        at if near.next <= end && (at <= near.next || near.next == number) => Some(near.clone()),
+        0 => Some(Table::default()),
+        at => checkpointed(io, at, &[layout::checkpoint(at)]).await?,
+    };
+    let Some(start) = start else { return Ok(None) };
+    advanced(io, &Listing::default(), start, end).await.map(Some)
+}
+
 /// The version at `seq`.
 pub async fn version(
     io: &Objects,
     seq: u64,
     near: Option<&Snapshot>,
+    checkpoint_interval: u64,
 ) -> Result<Option<Snapshot>, ReadError> {
-    if let Some(before) = near.and_then(Position::of).filter(|near| near.table.seq + 1 == seq)
-        && let Some(entry) = Entry::read(io, before.table.next).await?
+    let none = Table::default();
+    let from = near.and_then(Position::of).map_or(&none, |near| &near.table);
+    // The version in hand may have been damaged since, so it is not its own answer.
+    let from = if from.seq == seq { &none } else { from };
+    if let Some(table) = guess(io, seq, from, checkpoint_interval).await?
+        && table.seq == seq
+        && let Some(found) = unless_damaged(load(io, table, near).await)?
     {
-        let mut table = before.table.clone();
-        table.apply(&entry);
-        if table.seq == seq
-            && let Some(found) = unless_damaged(load(io, table, near).await)?
-        {
-            return Ok(Some(found));
-        }
+        return Ok(Some(found));
     }
     let found = settled(io, |listing| async move {
         let Some(entry) = entry_of(io, &listing, seq).await? else { return Ok(None) };

@@ -36,8 +36,7 @@ use url::Url;
 use crate::actions::{Actions, Add, Definition, push_line, uuid};
 use crate::layout::{checkpoint_name, commit_name};
 
-/// The table is at the top of whichever store the engine is given.
-pub const ROOT: &str = "memory:///";
+const ROOT: &str = "memory:///";
 static LOG: LazyLock<Url> =
     LazyLock::new(|| Url::parse(&format!("{ROOT}_delta_log/")).expect("this is a URL"));
 

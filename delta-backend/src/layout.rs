@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use object_store::ObjectMeta;
 use object_store::path::Path;
 use refcat_catalog::{Objects, ReadError, paths};
 use stocktake_spec::Sha256;
@@ -51,14 +52,40 @@ fn version_in(digits: &str) -> Option<u64> {
     digits.parse::<i64>().ok().filter(|_| is_plain).map(i64::unsigned_abs)
 }
 
+/// The version that a file of the log belongs to, and the rest of its name.
+fn in_log(path: &Path) -> Option<(u64, &str)> {
+    let name = path.as_ref().strip_prefix(LOG)?.strip_prefix('/')?;
+    let (digits, rest) = name.split_once('.').filter(|_| !paths::is_litter(name))?;
+    Some((version_in(digits)?, rest))
+}
+
+fn is_data(path: &Path) -> bool {
+    path.extension() == Some("parquet")
+        && !path.parts().any(|part| part.as_ref().starts_with(['_', '.']))
+}
+
 /// Every Parquet file in the table's folder, whether or not a version uses it.
 pub async fn data_files(io: &Objects) -> Result<Vec<Path>, ReadError> {
-    let is_data = |path: &Path| {
-        path.extension() == Some("parquet")
-            && !path.parts().any(|part| part.as_ref().starts_with(['_', '.']))
-    };
     let listed = io.list(&paths::inventory()).await?;
     Ok(listed.into_iter().map(|object| object.location).filter(is_data).collect())
+}
+
+/// The files of the commits below `end`: data, the log before the last commit, that commit, and
+/// what describes it.
+pub async fn in_copying_order(io: &Objects, end: u64) -> Result<Vec<Vec<ObjectMeta>>, ReadError> {
+    let mut rounds = vec![Vec::new(); 4];
+    for object in io.list(&paths::inventory()).await? {
+        let written_for = object.location.filename().and_then(written_for);
+        let round = match in_log(&object.location) {
+            None if is_data(&object.location) && written_for.is_none_or(|n| n < end) => 0,
+            Some((number, _)) if number + 1 < end => 1,
+            Some((number, "json")) if number < end => 2,
+            Some((number, _)) if number < end => 3,
+            _ => continue,
+        };
+        rounds[round].push(object);
+    }
+    Ok(rounds)
 }
 
 /// What a listing of the log showed. It may have missed whatever was written meanwhile.
@@ -77,12 +104,8 @@ impl Listing {
     pub async fn read(io: &Objects) -> Result<Self, ReadError> {
         let mut listing = Self::default();
         for object in io.list(&LOG.into()).await? {
-            let name = object.location.as_ref().get(LOG.len() + 1..).unwrap_or_default();
-            listing.has_hint |= name == "_last_checkpoint";
-            let Some((digits, rest)) = name.split_once('.') else { continue };
-            let Some(version) = version_in(digits).filter(|_| !paths::is_litter(name)) else {
-                continue;
-            };
+            listing.has_hint |= object.location.filename() == Some("_last_checkpoint");
+            let Some((version, rest)) = in_log(&object.location) else { continue };
             if rest == "json" {
                 listing.commits.push(version);
                 continue;

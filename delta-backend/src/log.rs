@@ -1,6 +1,7 @@
 //! The Delta table behind the catalog's `InventoryLog` seam.
 
 use async_trait::async_trait;
+use object_store::ObjectMeta;
 use refcat_catalog::log::{Commit, InventoryLog, Snapshot};
 use refcat_catalog::{Objects, ReadError};
 use stocktake_spec::Version;
@@ -57,7 +58,7 @@ impl InventoryLog for DeltaLog {
         seq: u64,
         near: Option<&Snapshot>,
     ) -> Result<Option<Snapshot>, ReadError> {
-        find::version(io, seq, near).await
+        find::version(io, seq, near, self.checkpoint_interval).await
     }
 
     async fn stored_since(&self, io: &Objects, since: u64) -> Result<Vec<u64>, ReadError> {
@@ -90,6 +91,15 @@ impl InventoryLog for DeltaLog {
         let Some(Position { table, .. }) = Position::of(head) else { return Ok(false) };
         let Some(due) = self.checkpoint_due(table) else { return Ok(false) };
         upkeep::catch_up(io, table, due).await
+    }
+
+    async fn documents(
+        &self,
+        io: &Objects,
+        _marker: &Marker,
+        head: &Snapshot,
+    ) -> Result<Vec<Vec<ObjectMeta>>, ReadError> {
+        layout::in_copying_order(io, Position::of(head).map_or(0, |at| at.table.next)).await
     }
 
     async fn remnants(&self, io: &Objects) -> Result<Vec<Leaf>, ReadError> {

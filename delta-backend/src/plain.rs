@@ -14,14 +14,16 @@ use delta_kernel::engine::arrow_data::ArrowEngineData;
 use delta_kernel::engine::{reader_options, writer_options};
 use delta_kernel::parquet::arrow::ArrowWriter;
 use delta_kernel::parquet::arrow::arrow_reader::ArrowReaderMetadata;
+use delta_kernel::scan::state::ScanFile;
 use delta_kernel::schema::StructType;
 use delta_kernel_default_engine::DefaultEngineBuilder;
 use object_store::ObjectStore;
 use refcat_catalog::Host;
 use serde_json::json;
+use url::Url;
 
 use crate::actions::{Definition, uuid};
-use crate::kernel::{Change, NewFile, ROOT, untrusting};
+use crate::kernel::{Change, NewFile, untrusting};
 
 /// Where [`first_commit`]'s bytes go, within the table's folder.
 pub const FIRST_COMMIT: &str = "_delta_log/00000000000000000000.json";
@@ -32,7 +34,15 @@ pub const FIRST_COMMIT: &str = "_delta_log/00000000000000000000.json";
 pub fn to_parquet(store: Arc<dyn ObjectStore>, out: impl Write + Send) -> Result<u64, String> {
     untrusting(|| -> Result<u64, Box<dyn Error>> {
         let engine = Arc::new(DefaultEngineBuilder::new(store).build());
-        let scan = Snapshot::builder_for(ROOT).build(&*engine)?.scan_builder().build()?;
+        // The path is within `store`. Only under this scheme does the engine sort its listings.
+        let scan = Snapshot::builder_for("file:///").build(&*engine)?.scan_builder().build()?;
+        for files in scan.scan_metadata(&*engine)? {
+            let is_elsewhere =
+                |any: &mut bool, file: ScanFile| *any |= Url::parse(&file.path).is_ok();
+            if files?.visit_scan_files(false, is_elsewhere)? {
+                return Err("it names files outside its own folder. Make a deep copy of it".into());
+            }
+        }
         let schema: Schema = scan.logical_schema().as_ref().try_into_arrow()?;
         let mut writer = ArrowWriter::try_new_with_options(out, schema.into(), writer_options())?;
         for data in scan.execute(engine)? {

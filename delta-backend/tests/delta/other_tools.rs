@@ -85,6 +85,12 @@ fn a_file_outside_the_table_is_never_read() {
         json!({"add": {"path": "../x", "size": 1, "modificationTime": 0, "dataChange": false}});
     commit_actions(&world, 1, &[add]);
     assert!(format!("{:?}", world.head(None)).contains("outside the table"));
+    let world = World::with_versions(1);
+    let add = json!({"add": {
+        "path": "file:///x", "partitionValues": {}, "size": 1, "modificationTime": 0, "dataChange": true,
+    }});
+    commit_actions(&world, 1, &[add]);
+    assert!(world.rows_by_kernel().unwrap_err().contains("outside its own folder"));
 }
 
 #[test]

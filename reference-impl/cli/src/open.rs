@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use refcat_catalog::{Catalog, CatalogAdmin, Settings, Storage, SystemHost};
+use refcat_delta::LogKind;
 use refcat_stores::{Location, Options};
 
 use crate::failure::Result;
@@ -55,7 +56,13 @@ impl ChangeArgs {
 
 /// The storage at `location`. The actor is whoever the credential names.
 pub async fn storage(location: &Location) -> Result<Storage> {
+    storage_on(location, LogKind::default()).await
+}
+
+/// The same, on `log` unless the location's marker names another.
+pub async fn storage_on(location: &Location, log: LogKind) -> Result<Storage> {
     let store = location.open(&Options::default())?;
     let host = Arc::new(SystemHost { principal: Some(store.principal().await?) });
-    Ok(Storage::new(store.objects(), Settings { host, ..Settings::default() }))
+    let settings = Settings { host, log: log.log(), ..Settings::default() };
+    Ok(refcat_delta::storage(store.objects(), settings).await?)
 }

@@ -29,11 +29,15 @@ pub struct Create {
     /// Turn embargo on, so that a seal does not publish
     #[arg(long)]
     embargo: bool,
+    /// How the Inventory is stored: root-and-leaf, or delta for a Delta table
+    #[arg(long, value_name = "LOG", default_value_t)]
+    log: refcat_delta::LogKind,
 }
 
 impl Create {
     pub async fn run(self) -> Result<Report> {
-        let (location, storage) = (self.catalog.location()?, self.catalog.storage().await?);
+        let location = self.catalog.location()?;
+        let storage = crate::open::storage_on(&location, self.log).await?;
         Catalog::create(&storage).await?;
         if self.embargo {
             CatalogAdmin::new(&storage).set_embargo(true).await?;

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use object_store::ObjectMeta;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 use stocktake_spec::document::{Document, FormatVersion};
 use stocktake_spec::outcome::{Code, Refusal};
-use stocktake_spec::{EditionId, Instant};
+use stocktake_spec::{EditionId, Instant, Version};
 
 use super::export::copy_missing;
 use super::{CatalogAdmin, deletions};
@@ -52,7 +53,7 @@ pub struct Copied {
     pub damaged: Vec<Refusal>,
 }
 
-fn unusable(why: &str) -> Error {
+pub(super) fn unusable(why: &str) -> Error {
     let message = format!("{why}, and nothing in it was changed. Choose an empty location.");
     Error::refused(Code::NotACatalog, message)
 }
@@ -65,6 +66,57 @@ async fn copy_document(from: &Objects, to: &Objects, path: &Path) -> Result<usiz
     // One that has expired since the listing is no longer needed.
     let Some(stored) = from.get(path).await? else { return Ok(0) };
     to.put(path, stored.bytes).await.map(|()| 1)
+}
+
+/// Copies those of `documents` that are not among `stored`, and counts them.
+pub(super) async fn copy_documents(
+    from: &Objects,
+    to: &Objects,
+    documents: &[ObjectMeta],
+    stored: &BTreeMap<Path, u64>,
+) -> Result<usize, Refusal> {
+    let lacking = documents.iter().filter(|o| stored.get(&o.location) != Some(&o.size));
+    to.some(lacking.map(|o| copy_document(from, to, &o.location))).await.into_iter().sum()
+}
+
+/// Copies what `stored` lacks of the editions in `version`. Returns every path that they need.
+pub(super) async fn copy_editions(
+    from: &Objects,
+    to: &Objects,
+    version: &Version,
+    stored: &BTreeMap<Path, u64>,
+    progress: &dyn Progress,
+) -> Result<(Copied, HashSet<Path>)> {
+    let editions = version.all_entries().count();
+    let mut report = Copied { seq: version.seq, editions, ..Copied::default() };
+    progress.expect(editions as u64);
+    // A product's editions share files, so they go one after another.
+    let products = version.products.iter().map(async |(product, leaf)| {
+        // '0' is the character after '/'.
+        let folder = paths::product(product)..paths::exact(format!("products/{product}0"));
+        let there = stored.range(folder).map(|(path, size)| (path.clone(), *size));
+        let (mut results, mut there) = (Vec::new(), there.collect::<BTreeMap<_, _>>());
+        for entry in &leaf.editions {
+            let copied = copy_missing(from, to, product, entry, &there).await;
+            there.extend(copied.iter().flat_map(|(files, _)| files.iter().cloned()));
+            results.push(copied);
+            progress.advance(1);
+        }
+        results
+    });
+    let mut needed = HashSet::new();
+    for copied in to.some(products).await.into_iter().flatten() {
+        match copied {
+            Ok((files, count)) => {
+                needed.extend(files.into_iter().map(|(path, _)| path));
+                report.files_copied += count;
+            }
+            Err(trouble) if trouble.code == Code::Unavailable => return Err(trouble.into()),
+            Err(damage) => report.damaged.push(damage),
+        }
+    }
+
+    Ok((report, needed))
 }
 
 impl CatalogAdmin {
@@ -99,41 +151,10 @@ impl CatalogAdmin {
         let listed = to.list(&Path::default()).await?;
         let stored: BTreeMap<_, _> = listed.into_iter().map(|o| (o.location, o.size)).collect();
 
-        let editions = version.all_entries().count();
-        let mut report = Copied { seq: version.seq, editions, ..Copied::default() };
-        progress.expect(editions as u64);
-        // A product's editions share files, so they go one after another.
-        let products = version.products.iter().map(async |(product, leaf)| {
-            // '0' is the character after '/'.
-            let folder = paths::product(product)..paths::exact(format!("products/{product}0"));
-            let there = stored.range(folder).map(|(path, size)| (path.clone(), *size));
-            let (mut results, mut there) = (Vec::new(), there.collect::<BTreeMap<_, _>>());
-            for entry in &leaf.editions {
-                let copied = copy_missing(from, to, product, entry, &there).await;
-                there.extend(copied.iter().flat_map(|(files, _)| files.iter().cloned()));
-                results.push(copied);
-                progress.advance(1);
-            }
-            results
-        });
-        let mut needed = HashSet::new();
-        for copied in to.some(products).await.into_iter().flatten() {
-            match copied {
-                Ok((files, count)) => {
-                    needed.extend(files.into_iter().map(|(path, _)| path));
-                    report.files_copied += count;
-                }
-                Err(trouble) if trouble.code == Code::Unavailable => return Err(trouble.into()),
-                Err(damage) => report.damaged.push(damage),
-            }
-        }
-
+        let (mut report, needed) = copy_editions(from, to, version, &stored, progress).await?;
         rounds.insert(0, from.list(&deletions::folder()).await?);
         for round in &rounds {
-            let lacking = round.iter().filter(|o| stored.get(&o.location) != Some(&o.size));
-            for copied in to.some(lacking.map(|o| copy_document(from, to, &o.location))).await {
-                report.files_copied += copied?;
-            }
+            report.files_copied += copy_documents(from, to, round, &stored).await?;
         }
         // The marker follows the versions, so an unfinished first copy does not open.
         to.put(&paths::exact(log.marker_name()), marker.encode().into()).await?;

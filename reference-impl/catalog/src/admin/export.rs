@@ -119,6 +119,10 @@ impl CatalogAdmin {
             }
         }
         let head = target.refresh().await?;
+        if super::transfer::holds_everything(&head.marked.marker) {
+            let why = "the target is a full copy, whose history holds embargoed entries";
+            return Err(super::backup::unusable(why));
+        }
         if !head.marked.marker.replica {
             let message = "the target is a catalog of its own, which an export would overwrite. \
                            Choose an empty location.";

@@ -10,6 +10,7 @@ mod rebuild;
 mod recovery;
 mod release;
 mod takedown;
+mod transfer;
 mod upload;
 
 pub use backup::{BackupRecord, Copied};
@@ -25,6 +26,7 @@ use stocktake_spec::document::State;
 use stocktake_spec::operation::EditionRef;
 use stocktake_spec::outcome::Code;
 pub use takedown::TakenDown;
+pub use transfer::Transferred;
 
 use crate::error::refusal;
 use crate::rules::expect_state;

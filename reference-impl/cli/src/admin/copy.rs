@@ -6,6 +6,7 @@ use clap::Args;
 use refcat_catalog::admin::Copied;
 use refcat_catalog::health::replica_lag;
 use refcat_catalog::{CatalogAdmin, EmbargoReader, Storage};
+use refcat_delta::LogKind;
 use refcat_stores::Location;
 use serde_json::json;
 
@@ -36,7 +37,8 @@ fn as_path(location: &Location) -> std::path::PathBuf {
 }
 
 impl Pair {
-    async fn open(&self) -> Result<(CatalogAdmin, Storage)> {
+    /// A new target takes `log`.
+    pub async fn open(&self, log: LogKind) -> Result<(CatalogAdmin, Storage)> {
         let (source, target) = (self.catalog.location()?, self.target.parse()?);
         let (one, other) = (as_path(&source), as_path(&target));
         if one.starts_with(&other) || other.starts_with(&one) {
@@ -44,7 +46,7 @@ impl Pair {
         }
         let source = self.catalog.storage().await?;
         source.check_marker().await?;
-        Ok((CatalogAdmin::new(&source), open::storage(&target).await?))
+        Ok((CatalogAdmin::new(&source), open::storage_on(&target, log).await?))
     }
 }
 
@@ -75,7 +77,7 @@ pub struct Backup {
 
 impl Backup {
     pub async fn run(self) -> Result<Report> {
-        let (admin, target) = self.pair.open().await?;
+        let (admin, target) = self.pair.open(LogKind::default()).await?;
         Ok(copied(&admin.backup(&target, &Meter(progress::items("Copying", 0))).await?))
     }
 }
@@ -92,6 +94,13 @@ pub struct Export {
     /// Everything that a backup holds, embargoed editions included, deleting what is retired
     #[arg(long)]
     full: bool,
+    #[command(flatten)]
+    repeat: Repeat,
+}
+
+/// Whether a command keeps its target up to date.
+#[derive(Args)]
+pub struct Repeat {
     /// Keep running, with this long between rounds. A round that fails is tried again
     #[arg(long, value_name = "LENGTH", value_parser = interval)]
     every: Option<Duration>,
@@ -122,8 +131,19 @@ impl Export {
     }
 
     pub async fn run(self) -> Result<Report> {
-        let (admin, target) = self.pair.open().await?;
-        let Some(every) = self.every else { return self.once(&admin, &target).await };
+        let (admin, target) = self.pair.open(LogKind::default()).await?;
+        self.repeat.run(&admin, async || self.once(&admin, &target).await).await
+    }
+}
+
+impl Repeat {
+    /// Calls `once`, and if asked to, again whenever the catalog has changed.
+    pub async fn run(
+        &self,
+        admin: &CatalogAdmin,
+        once: impl AsyncFn() -> Result<Report>,
+    ) -> Result<Report> {
+        let Some(every) = self.every else { return once().await };
         let reader = EmbargoReader::new(admin.storage());
         let (mut exported, mut current_at) = (None, None);
         let mut last = Report::printed();
@@ -138,7 +158,7 @@ impl Export {
                 current_at = Some(began);
                 continue;
             }
-            let report = match self.once(&admin, &target).await {
+            let report = match once().await {
                 // Trying again cannot mend a wrong target.
                 Err(failure) if round == 0 && failure.code == "not-a-catalog" => {
                     return Err(failure);

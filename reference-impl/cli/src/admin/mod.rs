@@ -7,6 +7,7 @@ mod recover;
 mod retain;
 mod settings;
 mod takedown;
+mod transfer;
 
 use clap::{Args, Subcommand};
 use stocktake_spec::Change;
@@ -44,6 +45,8 @@ enum Command {
     Expunge(retain::Expunge),
     Deletions(retain::Deletions),
     Export(copy::Export),
+    Mirror(transfer::Mirror),
+    Copy(transfer::CopyCatalog),
     Backup(copy::Backup),
     Reinstate(recover::Reinstate),
     Correct(recover::Correct),
@@ -76,6 +79,8 @@ impl Admin {
             Command::Expunge(command) => command.run().await,
             Command::Deletions(command) => command.run().await,
             Command::Export(command) => command.run().await,
+            Command::Mirror(command) => command.run().await,
+            Command::Copy(command) => command.run().await,
             Command::Backup(command) => command.run().await,
             Command::Reinstate(command) => command.run().await,
             Command::Correct(command) => command.run().await,
