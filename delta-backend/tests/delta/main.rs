@@ -1,5 +1,6 @@
 //! What is particular to the Delta log. The conformance suite tests the rest.
 
+mod copies;
 mod cost;
 mod damage;
 mod expiry;
