@@ -66,6 +66,8 @@ struct Plan {
     kind: Kind,
     lifecycle: Lifecycle,
     inherited: Vec<File>,
+    #[serde(default)]
+    from_scratch: bool,
     details: Details,
 }
 
@@ -220,6 +222,11 @@ impl WorkingCopy {
         &self.plan.details
     }
 
+    /// Whether it was begun without anything of its predecessor's.
+    pub fn is_from_scratch(&self) -> bool {
+        self.plan.from_scratch
+    }
+
     /// The predecessor's pool files that it still lists.
     pub fn inherited(&self) -> &[File] {
         &self.plan.inherited
@@ -326,6 +333,7 @@ async fn plan(
         kind: kind.or(leaf.map(|leaf| leaf.kind)).unwrap_or_default(),
         lifecycle: lifecycle.or(leaf.map(|leaf| leaf.lifecycle)).unwrap_or_default(),
         inherited,
+        from_scratch,
         details,
     })
 }
