@@ -14,6 +14,9 @@ mod open;
 mod output;
 mod progress;
 mod public;
+mod sealing;
+#[cfg(feature = "editions")]
+mod tables;
 mod working;
 
 use std::process::ExitCode;
@@ -69,6 +72,9 @@ enum Command {
     Status(health::Status),
     Doctor(health::Doctor),
     VerifyCatalog(health::VerifyCatalog),
+    #[cfg(feature = "editions")]
+    #[command(flatten)]
+    Tables(tables::Command),
     Admin(admin::Admin),
     /// Print a completion script for a shell
     Completions {
@@ -96,6 +102,8 @@ impl Command {
             Self::Status(command) => command.run().await,
             Self::Doctor(command) => command.run().await,
             Self::VerifyCatalog(command) => command.run().await,
+            #[cfg(feature = "editions")]
+            Self::Tables(command) => command.run().await,
             Self::Admin(command) => command.run().await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -19,7 +19,7 @@ use crate::failure::{Failure, Result};
 use crate::files::{given_name, own_files};
 use crate::open::{CatalogArg, ChangeArgs};
 use crate::output::{Report, table_of};
-use crate::progress;
+use crate::{progress, sealing};
 
 /// Make an empty catalog in a new or empty location
 #[derive(Args)]
@@ -192,6 +192,8 @@ pub struct Seal {
     all: bool,
     #[command(flatten)]
     time: ReleaseTime,
+    #[command(flatten)]
+    tables: sealing::SealArgs,
 }
 
 impl Seal {
@@ -216,7 +218,8 @@ impl Seal {
             }
         }
         if !copies.is_empty() {
-            let sealed = WorkingCopy::seal_all(&storage, copies, &options).await?;
+            let catalog = &self.change.catalog;
+            let sealed = sealing::seal(catalog, &storage, copies, &options, &self.tables).await?;
             batch.seq = sealed.seq;
             batch.members.extend(sealed.members);
         }

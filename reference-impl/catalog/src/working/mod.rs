@@ -295,7 +295,8 @@ impl WorkingCopy {
         Ok(())
     }
 
-    fn traits(&self) -> ProductTraits {
+    /// What its manifest will say about its product.
+    pub fn traits(&self) -> ProductTraits {
         let Plan { kind, lifecycle, details, .. } = &self.plan;
         let correction = details.correction.clone();
         ProductTraits { kind: *kind, lifecycle: *lifecycle, correction, ..Default::default() }

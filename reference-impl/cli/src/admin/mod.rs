@@ -27,6 +27,8 @@ enum Command {
     Editions(inspect::Editions),
     Files(inspect::Files),
     Get(inspect::Get),
+    #[cfg(feature = "editions")]
+    Query(crate::tables::AdminQuery),
     History(inspect::History),
     HeldBack(inspect::HeldBack),
     Embargo(settings::Embargo),
@@ -61,6 +63,8 @@ impl Admin {
             Command::Editions(command) => command.run().await,
             Command::Files(command) => command.run().await,
             Command::Get(command) => command.run().await,
+            #[cfg(feature = "editions")]
+            Command::Query(command) => command.run().await,
             Command::History(command) => command.run().await,
             Command::HeldBack(command) => command.run().await,
             Command::Embargo(command) => command.run().await,

@@ -162,6 +162,9 @@ pub struct Preflight {
     /// the due editions were built from
     #[arg(long, value_name = "FILE")]
     registry_fingerprints: Option<PathBuf>,
+    #[cfg(feature = "editions")]
+    #[command(flatten)]
+    registries: crate::tables::RegistryArgs,
 }
 
 /// The artefacts of due editions that the registry has changed or dropped since they were built.
@@ -201,6 +204,8 @@ impl Preflight {
             }
             report = report.field("registry_changes", rows);
         }
+        #[cfg(feature = "editions")]
+        let report = self.registries.check(&storage, report).await?;
         Ok(match outsiders {
             None => {
                 report.line("Readers were not checked: give --role-assignments and --allowlist.")

@@ -44,6 +44,7 @@ pub struct WorkingCopy {
     contents: Contents,
     workshop: Workshop,
     lock: Lock,
+    is_untouched: bool,
 }
 
 /// The predecessor's file of this name, unless the WorkingCopy was begun from scratch.
@@ -95,12 +96,18 @@ impl WorkingCopy {
         if details.producer_fields.insert(TABLES_FIELD.into(), metadata::FORMAT.into()).is_none() {
             copy.amend(details, |_| true).await?;
         }
-        Ok(Self { copy, contents, workshop, lock })
+        Ok(Self { copy, contents, workshop, lock, is_untouched: is_new })
     }
 
     /// Its product, and the id that its edition will have.
     pub fn name(&self) -> &EditionRef {
         self.copy.name()
+    }
+
+    /// Whether this handle is the first on it and has committed nothing, so that a discard would
+    /// lose no table.
+    pub fn is_untouched(&self) -> bool {
+        self.is_untouched
     }
 
     /// Its tables.

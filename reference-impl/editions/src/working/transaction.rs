@@ -112,6 +112,7 @@ impl<'a> Transaction<'a> {
         if installed.is_err() && draft.exists() {
             return installed;
         }
+        self.copy.is_untouched = false;
         self.copy.contents = std::mem::take(&mut self.contents);
         installed.map_err(Error::unknown)?;
         // The seal does this again, so a failure here loses nothing.
