@@ -110,6 +110,12 @@ impl Catalog {
         Ok(catalog)
     }
 
+    /// Opens a catalog in order to read one product. That takes one leaf where [`Self::open`]
+    /// takes them all, so other products may be missing from the view.
+    pub async fn open_product(storage: &Storage, product: &ProductId) -> Result<Self> {
+        Self::open(&storage.narrowed_to(product)).await
+    }
+
     fn fresh_as_of(storage: &Storage, as_of: Instant) -> Self {
         let freshness = Arc::new(Mutex::new(Freshness { as_of, failure: None }));
         Self { storage: storage.clone(), freshness }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 use stocktake_spec::outcome::Code;
-use stocktake_spec::{Instant, Version};
+use stocktake_spec::{Instant, ProductId, Version};
 
 use crate::error::refusal;
 use crate::held::Held;
@@ -90,6 +90,14 @@ impl Storage {
     /// The same handle, giving `reason` in the event of each version that it writes.
     pub fn because(&self, reason: &str) -> Self {
         Self { shared: self.shared.clone(), reason: Some(reason.into()) }
+    }
+
+    /// A handle for reading `product` alone, which may know nothing of the others.
+    pub(crate) fn narrowed_to(&self, product: &ProductId) -> Self {
+        let Some(log) = self.log().narrowed_to(product) else { return self.clone() };
+        let (io, skew_max) = (self.shared.io.clone(), self.shared.skew_max);
+        let shared = Shared { io, log, skew_max, held: Held::new(), seen_empty: false.into() };
+        Self { shared: Arc::new(shared), reason: None }
     }
 
     /// The stored objects.

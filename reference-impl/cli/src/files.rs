@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use refcat_catalog::{Edition, NewEdition, WorkingCopy, paths};
+use indicatif::ProgressBar;
+use refcat_catalog::{Edition, NewEdition, Storage, WorkingCopy, paths};
 use serde_json::json;
 use stocktake_spec::manifest::{File, FileRoot};
 use stocktake_spec::outcome::Code;
@@ -51,20 +52,31 @@ pub struct Add {
     root: FileRoot,
 }
 
-/// Finds the files at or under `path`, by the names that they will have.
-fn gather(path: &Path, name: String, found: &mut BTreeMap<String, (PathBuf, u64)>) -> Result<()> {
-    let failed = |error| Failure::file("read", path, error);
-    let metadata = path.metadata().map_err(failed)?;
+/// Files by the names that they will have, each with its path and size.
+type Found = BTreeMap<String, (PathBuf, u64)>;
+
+/// What a folder holds, apart from litter.
+fn entries_of(folder: &Path) -> Result<Vec<PathBuf>> {
+    let failed = |error| Failure::file("list", folder, error);
+    let mut entries = Vec::new();
+    for entry in folder.read_dir().map_err(failed)? {
+        let path = entry.map_err(failed)?.path();
+        if path.is_symlink() {
+            return Err(Failure::file("add", &path, "it is a link. Name its target instead."));
+        }
+        if !paths::is_litter(&last_part(&path)?) {
+            entries.push(path);
+        }
+    }
+    Ok(entries)
+}
+
+/// Finds the files at or under `path`.
+fn gather(path: &Path, name: String, found: &mut Found) -> Result<()> {
+    let metadata = path.metadata().map_err(|error| Failure::file("read", path, error))?;
     if metadata.is_dir() {
-        for entry in path.read_dir().map_err(failed)? {
-            let inner = entry.map_err(failed)?.path();
-            let last = last_part(&inner)?;
-            if inner.is_symlink() {
-                return Err(Failure::file("add", &inner, "it is a link. Name its target instead."));
-            }
-            if !paths::is_litter(&last) {
-                gather(&inner, format!("{name}/{last}"), found)?;
-            }
+        for inner in entries_of(path)? {
+            gather(&inner, format!("{name}/{}", last_part(&inner)?), found)?;
         }
     } else if !metadata.is_file() {
         return Err(Failure::file("add", path, "it is not a regular file"));
@@ -81,30 +93,102 @@ fn last_part(path: &Path) -> Result<String> {
     name.map(String::from).ok_or_else(|| Failure::file("add", path, why))
 }
 
+/// The files at or under `paths`, named from the last part of each.
+fn gather_all(paths: &[PathBuf]) -> Result<Found> {
+    let mut found = Found::new();
+    for path in paths {
+        gather(path, last_part(path)?, &mut found)?;
+    }
+    Ok(found)
+}
+
+fn size_of(found: &Found) -> u64 {
+    found.values().map(|(_, size)| size).sum()
+}
+
+/// Returns the WorkingCopy's id, and how many inherited files were replaced.
+async fn add(
+    storage: &Storage,
+    product: &ProductId,
+    root: FileRoot,
+    found: &Found,
+    bar: &ProgressBar,
+) -> Result<(EditionId, usize)> {
+    let mut copy = resume_or_begin(storage, product, NewEdition::default()).await?;
+    let adding = found.iter().map(async |(name, (path, _))| {
+        let file = std::fs::File::open(path).map_err(|e| Failure::file("read", path, e))?;
+        Ok(copy.put_reader(root, name, bar.wrap_read(file)).await?)
+    });
+    storage.objects().few(adding).await.into_iter().collect::<Result<()>>()?;
+    let is_replaced = |file: &File| found.contains_key(given_name(file));
+    let replaced = copy.inherited().iter().filter(|file| is_replaced(file)).count();
+    if replaced > 0 {
+        copy.amend(copy.details().clone(), |file| !is_replaced(file)).await?;
+    }
+    Ok((copy.name().edition, replaced))
+}
+
+/// Like add, for many products at once: each folder in FOLDER holds the files of the product that
+/// it is named after
+#[derive(Args)]
+pub struct AddAll {
+    #[command(flatten)]
+    catalog: CatalogArg,
+    folder: PathBuf,
+}
+
+impl AddAll {
+    fn products(&self) -> Result<BTreeMap<ProductId, Found>> {
+        let mut products = BTreeMap::new();
+        for folder in entries_of(&self.folder)? {
+            let product = last_part(&folder)?.parse();
+            let product = product.map_err(|error| Failure::file("add", &folder, error))?;
+            let found = gather_all(&entries_of(&folder)?)?;
+            products.extend((!found.is_empty()).then_some((product, found)));
+        }
+        Ok(products)
+    }
+
+    pub async fn run(self) -> Result<Report> {
+        let products = self.products()?;
+        if products.is_empty() {
+            return Err(Failure::file("add", &self.folder, "it has no folder with files in it"));
+        }
+        let (storage, bar) = (self.catalog.storage().await?, progress::bytes("Adding"));
+        bar.set_length(products.values().map(size_of).sum());
+        let mut adding =
+            products.iter().map(|(id, found)| add(&storage, id, FileRoot::Data, found, &bar));
+        // The first goes alone, so that the Inventory is read once.
+        let mut results = storage.objects().some(adding.by_ref().take(1)).await;
+        if let Some(Err(failure)) = results.pop_if(|first| first.is_err()) {
+            return Err(failure);
+        }
+        results.extend(storage.objects().some(adding).await);
+        let (mut report, mut rows) = (Report::printed(), Vec::new());
+        for (product, result) in products.keys().zip(&results) {
+            if let Err(failure) = result {
+                report.exit = report.exit.max(failure.exit);
+                report = report.line(format!("{product}: {}", failure.message));
+            }
+            let (edition, refused) =
+                (result.as_ref().ok().map(|(id, _)| id), result.as_ref().err());
+            rows.push(json!({ "product_id": product, "edition_id": edition, "refused": refused }));
+        }
+        let added = count(results.iter().flatten().count(), "product");
+        let summary = format!("Added files to {added}. `refcat seal --all` makes them editions.");
+        Ok(report.line(summary).field("editions", rows))
+    }
+}
+
 impl Add {
     pub async fn run(self) -> Result<Report> {
-        let mut found = BTreeMap::new();
-        for path in &self.files {
-            gather(path, last_part(path)?, &mut found)?;
-        }
+        let (found, product) = (gather_all(&self.files)?, &self.product);
         if found.is_empty() {
             return Err(Failure::usage("there are no files in those folders."));
         }
-        let storage = self.catalog.storage().await?;
-        let mut copy = resume_or_begin(&storage, &self.product, NewEdition::default()).await?;
-        let bar = progress::bytes("Adding");
-        bar.set_length(found.values().map(|(_, size)| size).sum());
-        let adding = found.iter().map(async |(name, (path, _))| {
-            let file = std::fs::File::open(path).map_err(|e| Failure::file("read", path, e))?;
-            Ok(copy.put_reader(self.root, name, bar.wrap_read(file)).await?)
-        });
-        storage.objects().few(adding).await.into_iter().collect::<Result<()>>()?;
-        let is_replaced = |file: &File| found.contains_key(given_name(file));
-        let replaced = copy.inherited().iter().filter(|file| is_replaced(file)).count();
-        if replaced > 0 {
-            copy.amend(copy.details().clone(), |file| !is_replaced(file)).await?;
-        }
-        let (product, edition) = (&self.product, copy.name().edition);
+        let (storage, bar) = (self.catalog.storage().await?, progress::bytes("Adding"));
+        bar.set_length(size_of(&found));
+        let (edition, replaced) = add(&storage, product, self.root, &found, &bar).await?;
         let added: Vec<_> = found.keys().collect();
         let text = format!(
             "Added {} to WorkingCopy {edition} of {product}. `refcat seal` makes it an edition.",

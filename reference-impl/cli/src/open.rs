@@ -27,6 +27,11 @@ impl CatalogArg {
         storage(&self.location()?).await
     }
 
+    /// The public view of one product.
+    pub async fn public_of(&self, product: &stocktake_spec::ProductId) -> Result<Catalog> {
+        Ok(Catalog::open_product(&self.storage().await?, product).await?)
+    }
+
     /// The public view.
     pub async fn public(&self) -> Result<Catalog> {
         Ok(Catalog::open(&self.storage().await?).await?)

@@ -53,7 +53,7 @@ pub struct Editions {
 
 impl Editions {
     pub async fn run(self) -> Result<Report> {
-        let (live, product) = (self.catalog.public().await?.live(), &self.product);
+        let (live, product) = (self.catalog.public_of(&self.product).await?.live(), &self.product);
         let rows: Vec<_> = live.editions(product).map(|e| entry_json((product, e))).collect();
         if rows.is_empty() {
             live.head(product, None)?;
@@ -75,7 +75,7 @@ pub struct HeadArgs {
 
 impl HeadArgs {
     pub async fn view(&self) -> Result<Edition> {
-        let catalog = self.catalog.public().await?;
+        let catalog = self.catalog.public_of(&self.product).await?;
         Ok(catalog.view(&self.product, self.schema_version.as_ref()).await?)
     }
 }

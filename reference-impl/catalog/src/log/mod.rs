@@ -3,6 +3,7 @@
 //! A log stores versions and decides which of two commits on one base wins. The transition rules,
 //! the retry loop and the marker's checks are above it, and are the same for every log.
 
+mod one_leaf;
 mod root_leaf;
 mod root_leaf_read;
 
@@ -12,9 +13,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use object_store::ObjectMeta;
 pub use root_leaf::RootAndLeaf;
-use stocktake_spec::Version;
 use stocktake_spec::document::{Leaf, Marker};
 use stocktake_spec::outcome::{Code, Refusal};
+use stocktake_spec::{ProductId, Version};
 
 use crate::error::refusal;
 use crate::{Objects, ReadError};
@@ -113,6 +114,11 @@ pub trait InventoryLog: Send + Sync {
     ) -> Result<Vec<Vec<ObjectMeta>>, ReadError> {
         let message = "this kind of Inventory cannot be copied whole. Use the store's own tools.";
         Err(refusal(Code::BadRequest, &[], message).into())
+    }
+
+    /// A read-only log whose versions hold `product` alone, if that is cheaper to read.
+    fn narrowed_to(&self, _product: &ProductId) -> Option<Arc<dyn InventoryLog>> {
+        None
     }
 
     /// The entries that survive outside any version, once every version is lost.

@@ -12,6 +12,7 @@ use stocktake_spec::document::{
 use stocktake_spec::outcome::Refusal;
 use stocktake_spec::{ProductId, Sha256, Version};
 
+use super::one_leaf::OneLeaf;
 use super::root_leaf_read::{Position, find_head, load};
 use super::{Commit, InventoryLog, Snapshot};
 use crate::edition::producer;
@@ -33,7 +34,7 @@ impl InventoryLog for RootAndLeaf {
         marker: &Marker,
         held: Option<&Snapshot>,
     ) -> Result<Option<Snapshot>, ReadError> {
-        find_head(io, marker, held).await
+        find_head(io, marker, held, None).await
     }
 
     async fn version(
@@ -42,7 +43,7 @@ impl InventoryLog for RootAndLeaf {
         seq: u64,
         near: Option<&Snapshot>,
     ) -> Result<Option<Snapshot>, ReadError> {
-        load(io, seq, near).await
+        load(io, seq, near, None).await
     }
 
     async fn stored_since(&self, io: &Objects, since: u64) -> Result<Vec<u64>, ReadError> {
@@ -152,6 +153,10 @@ impl InventoryLog for RootAndLeaf {
             }
         }
         Ok(vec![leaves, earlier, newest])
+    }
+
+    fn narrowed_to(&self, product: &ProductId) -> Option<Arc<dyn InventoryLog>> {
+        Some(Arc::new(OneLeaf(product.clone())))
     }
 
     async fn remnants(&self, io: &Objects) -> Result<Vec<Leaf>, ReadError> {

@@ -54,6 +54,7 @@ pub(super) async fn find_head(
     io: &Objects,
     marker: &Marker,
     held: Option<&Snapshot>,
+    only: Option<&ProductId>,
 ) -> Result<Option<Snapshot>, ReadError> {
     let mut start = None;
     if let Some(held) = held.filter(|held| held.version.seq >= marker.first_seq) {
@@ -77,7 +78,7 @@ pub(super) async fn find_head(
     let newest = probe(io, start).await?;
     // It was there a moment ago, so it has expired since. The caller sees that in the marker.
     let gone = || ReadError::unreadable(paths::root(newest), "it was deleted while being read");
-    load(io, newest, held).await?.ok_or_else(gone).map(Some)
+    load(io, newest, held, only).await?.ok_or_else(gone).map(Some)
 }
 
 /// A root that exists: the one that `CURRENT` names if that can be believed, else the oldest.
@@ -122,6 +123,7 @@ pub(super) async fn load(
     io: &Objects,
     seq: u64,
     near: Option<&Snapshot>,
+    only: Option<&ProductId>,
 ) -> Result<Option<Snapshot>, ReadError> {
     let path = paths::root(seq);
     let Some(stored) = io.get(&path).await? else { return Ok(None) };
@@ -131,6 +133,9 @@ pub(super) async fn load(
     }
     if !root.retired.is_sorted_by_key(|t| (&t.product_id, t.edition_id)) {
         Arc::make_mut(&mut root.retired).sort_by_key(|t| (t.product_id.clone(), t.edition_id));
+    }
+    if let Some(only) = only {
+        root.products = root.products.remove_entry(only).into_iter().collect();
     }
     let mut known = Position::leaves_in(near);
     let (mut reused, mut reads) = (Vec::with_capacity(root.products.len()), Vec::new());

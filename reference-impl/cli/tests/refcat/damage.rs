@@ -9,8 +9,9 @@ fn spoil(desk: &Desk, path: &str, check: impl Fn()) {
     let whole = desk.read(path);
     let nested = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
     // Between them, every kind of document reads one of these.
-    let deep_fields =
-        format!(r#""extensions":{{"x":{nested}}},"release_at":{nested},"started_at":{nested},"seq":{nested},"#);
+    let deep_fields = format!(
+        r#""extensions":{{"x":{nested}}},"release_at":{nested},"started_at":{nested},"seq":{nested},"#
+    );
     let spoilt: [Vec<u8>; 6] = [
         Vec::new(),
         whole[..whole.len() / 2].into(),

@@ -23,6 +23,22 @@ fn an_edition_inherits_replaces_and_drops_files() {
 }
 
 #[test]
+fn many_products_go_in_as_one_version_and_one_is_read_by_its_leaf_alone() {
+    let (desk, _) = Desk::with_rates();
+    desk.write("tree/rates/table.csv", "three");
+    desk.write("tree/prices/table.csv", "2.1");
+    desk.write("tree/stray.csv", "no product's");
+    desk.says(2, "add-all cat tree", &["stray.csv"]);
+    desk.remove("tree/stray.csv");
+    desk.ok("add-all cat tree");
+    assert_eq!(desk.json(0, "seal cat --all")["seq"], 3);
+    assert_eq!(desk.served("cat", "prices"), "2.1");
+    desk.remove(&desk.leaf(3, "prices"));
+    assert_eq!(desk.served("cat", "rates"), "three");
+    desk.says(1, "get cat prices table.csv", &["is damaged"]);
+}
+
+#[test]
 fn a_location_that_is_no_catalog_is_left_as_it_was() {
     let desk = Desk::new();
     desk.write("papers/notes.txt", "mine");
@@ -67,7 +83,8 @@ fn stored_text_cannot_drive_the_terminal() {
 #[test]
 fn completions_know_every_command() {
     let desk = Desk::new();
-    let (script, names) = (desk.ok("completions bash"), [desk.commands(""), desk.commands("admin")]);
+    let (script, names) =
+        (desk.ok("completions bash"), [desk.commands(""), desk.commands("admin")]);
     assert!(names.iter().all(|names| names.len() > 10));
     assert!(names.concat().iter().all(|name| script.contains(name)));
 }
