@@ -63,6 +63,7 @@ impl Call {
         let switch = |nth, strict| {
             let target = staged(nth)?.clone();
             let proof = analyses().rfind(|work| work.target == target.reference());
+            let proof = proof.or_else(|| analyses().next_back());
             let request = match strict {
                 true => ActivationRequest::strict(view.active(), proof.map(|work| work.task_id)),
                 false => ActivationRequest::allow_pending(view.active()),

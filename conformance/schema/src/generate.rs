@@ -16,6 +16,10 @@ const FAULTS: [Fault; 5] =
     [Fault::CrashBefore, Fault::CrashDuring(0), Fault::CrashAfter, Fault::Error, Fault::LostReply];
 const WORK: Operation = Work { batches_max: None };
 const LEASE: Operation = Wait { seconds: LEASE_SECONDS };
+const HALF_LEASE: Operation = Wait { seconds: LEASE_SECONDS / 2 };
+/// Ways to get a scan done: one worker, or a second some time after the first.
+const SHIFTS: [&[Operation]; 5] =
+    [&[WORK], &[WORK], &[WORK], &[WORK, LEASE, WORK], &[WORK, HALF_LEASE, HALF_LEASE, WORK]];
 
 struct Dice(Xoshiro256PlusPlus);
 
@@ -55,7 +59,7 @@ impl Dice {
             Report,
             Restore,
             Work { batches_max: self.one_in(3).then_some(nth) },
-            Wait { seconds: self.one_of(&[LEASE_SECONDS, LEASE_SECONDS, LEASE_SECONDS / 2]) },
+            self.one_of(&[LEASE, LEASE, HALF_LEASE]),
         ]
     }
 }
@@ -67,8 +71,12 @@ pub(crate) fn random(seed: u64) -> Case<Scenario> {
     for _ in 0..dice.0.random_range(1..=3) {
         let (shape, strict) = (dice.one_of(&Shape::ALL), !dice.one_in(3));
         operations.push(Stage { shape });
-        operations.extend([Analyse { nth: 0 }, WORK].into_iter().filter(|_| strict));
-        operations.extend([Activate { nth: 0, strict }, WORK]);
+        if strict {
+            operations.push(Analyse { nth: 0 });
+            operations.extend(dice.one_of(&SHIFTS));
+        }
+        operations.push(Activate { nth: 0, strict });
+        operations.extend(dice.one_of(&SHIFTS));
     }
     // Two teams at once: each operation is followed by another of its kind.
     let is_contested = dice.one_in(4);

@@ -53,7 +53,7 @@ pub enum Operation {
     Cancel {
         nth: u8,
     },
-    /// If strict, on the revision's latest analysis.
+    /// If strict, on the revision's latest analysis, or failing that on another's.
     Activate {
         nth: u8,
         strict: bool,

@@ -96,10 +96,11 @@ impl Checker {
         }
         let proof = request.impact_task_id.and_then(|id| view.works.get(&id));
         self.count(Rule::ProofIsCurrent, proof.is_some());
+        let proof = proof.filter(|work| work.target.revision == target);
         match proof.map(|work| self.readiness(view, work)) {
             Some((Readiness::Compatible, _)) => None,
             Some((_, why)) => Some((Rule::ProofIsCurrent, why.into())),
-            None => Some((Rule::ProofIsCurrent, "there is no analysis".into())),
+            None => Some((Rule::ProofIsCurrent, "there is no analysis of the revision".into())),
         }
     }
 

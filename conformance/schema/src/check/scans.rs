@@ -90,8 +90,15 @@ impl Checker {
             if is_advanced || !matches!(change.call, Call::Cancel(cancelled) if cancelled == id) {
                 self.lease(change, old, new)?;
             }
-            if let Some((old, new)) = works.filter(|(_, new)| is_advanced || new.status == Complete)
-            {
+            let has_batch = is_advanced || new.progress != old.progress || new.status == Complete;
+            let active = before.active();
+            ensure!(
+                SupersededStops,
+                !(has_batch && self.is_superseded(before, *id)),
+                "no batch of task {id}, since revision {active} has been activated",
+                "it committed one"
+            );
+            if let Some((old, new)) = works.filter(|_| has_batch) {
                 batch = self.batch(change, old, new)?;
             }
         }
@@ -109,6 +116,12 @@ impl Checker {
         Ok(batch)
     }
 
+    /// Only an analysis outlasts the revision that was active when it was queued.
+    fn is_superseded(&self, view: &View, task: Id) -> bool {
+        view.works.get(&task).is_none_or(|work| work.kind != WorkKind::Impact)
+            && self.queued.get(&task).is_some_and(|queued| queued.baseline != view.active())
+    }
+
     /// Counts the rules that stand in the way of a worker's write.
     fn count_obstacles(&mut self, change: &Change<'_>) {
         let Change { actor, before, now_micros, .. } = *change;
@@ -118,12 +131,12 @@ impl Checker {
         // A worker that has read since its last write has a batch in hand.
         let memory = self.memory(actor);
         let Some(id) = memory.claimed.filter(|_| memory.last_read.is_some()) else { return };
-        let is_ended = before.tasks.get(&id).is_some_and(|task| task.status != Running);
+        let Some(is_ended) = before.tasks.get(&id).map(|task| task.status != Running) else {
+            return;
+        };
         let is_lost =
             self.leases.get(&id).is_some_and(|l| l.holder != actor || l.until_micros <= now_micros);
-        let is_superseded = (before.works.get(&id)).is_some_and(|w| {
-            w.kind == WorkKind::Revalidation && w.target.revision != before.active()
-        });
+        let is_superseded = self.is_superseded(before, id);
         self.count(Rule::FinishedIsFinal, is_ended);
         self.count(Rule::LeaseFences, is_lost && !is_ended);
         self.count(Rule::SupersededStops, is_superseded && !is_lost && !is_ended);
@@ -161,15 +174,6 @@ impl Checker {
 
     fn batch(&mut self, change: &Change<'_>, old: &Work, new: &Work) -> Checked<Vec<Inspected>> {
         let (now, id, kind, target) = (change.before, old.task_id, old.kind, old.target.revision);
-        let active = now.active();
-        let is_wanted = kind == WorkKind::Impact || target == active;
-        ensure!(
-            SupersededStops,
-            is_wanted,
-            "no batch for revision {target}, since {active} is active",
-            "task {id} committed one"
-        );
-
         let seen = self.memory(change.actor).last_read.clone();
         let baseline = now.shape(self.queued.get(&id).map_or(1, |queued| queued.baseline));
         let through =
