@@ -6,6 +6,7 @@ mod alerts;
 mod copies;
 mod damage;
 mod day;
+mod delta;
 mod desk;
 mod kill;
 mod later_minor;
