@@ -1,1 +1,44 @@
-fn main() {}
+//! The `stocktake` command.
+
+mod backends;
+mod check;
+mod output;
+mod replay;
+mod store;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use output::Output;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Injects crashes, races and stale releases into a catalog backend, and checks every rule.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 pass, 1 violation, 2 usage or set-up error, 3 inconclusive."
+)]
+struct Arguments {
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Check(check::Check),
+    Replay(replay::Replay),
+}
+
+fn main() -> ExitCode {
+    let Arguments { json, command } = Arguments::parse();
+    let output = Output { json };
+    output.exit(match command {
+        Command::Check(check) => check.run(output),
+        Command::Replay(replay) => replay.run(output),
+    })
+}

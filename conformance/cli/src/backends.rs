@@ -1,0 +1,42 @@
+//! The backends that are built in.
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde_json::Value;
+use stocktake_suite::catalog::{Backend, Reference};
+
+/// A backend that `--backend` can name.
+#[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
+pub enum BuiltIn {
+    /// The reference catalog, on the root-and-leaf log
+    Reference,
+}
+
+/// How much a plain `check` runs, so that it takes about ten seconds in all.
+#[derive(Debug, Clone, Copy)]
+pub struct Budget {
+    pub cases: u64,
+    pub fixed_cases_max: usize,
+}
+
+impl BuiltIn {
+    pub fn backend(self) -> Box<dyn Backend> {
+        match self {
+            Self::Reference => Box::new(Reference::default()),
+        }
+    }
+
+    pub fn budget(self) -> Budget {
+        match self {
+            Self::Reference => Budget { cases: 4000, fixed_cases_max: usize::MAX },
+        }
+    }
+}
+
+/// The backend that a trace was saved from.
+pub fn from_recipe(recipe: &Value) -> Result<Box<dyn Backend>> {
+    let named = recipe.as_str().and_then(|name| BuiltIn::from_str(name, false).ok());
+    named.map(BuiltIn::backend).with_context(|| {
+        format!("it was saved from {recipe}, which is not built in. Name one with --backend")
+    })
+}

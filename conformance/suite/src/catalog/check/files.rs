@@ -1,0 +1,288 @@
+//! Editions' files: there while an entry needs them, and gone when they should be.
+
+use stocktake_faults::{Bucket, Effect};
+use stocktake_spec::document::Document;
+use stocktake_spec::manifest::{FileRoot, Manifest};
+use stocktake_spec::operation::{EditionRef, Operation};
+use stocktake_spec::rules::Rule;
+use stocktake_spec::{Change, EditionId, Place, Sha256, Version};
+
+use super::Checked;
+use super::history::{Call, CallId, History, Known};
+use crate::catalog::{CATALOG, REPLICA, Sight, stored_path};
+
+fn manifest_path(name: &EditionRef) -> String {
+    stored_path(name, FileRoot::Edition, "manifest.json")
+}
+
+/// The edition whose manifest is at `path`.
+pub(super) fn manifest_of(path: &str) -> Option<EditionId> {
+    path.strip_prefix("products/")?.strip_suffix("/manifest.json")?.split_once('/')?.1.parse().ok()
+}
+
+/// The edition that the note at `path` is about, if `path` is under a `folder` of such notes.
+pub(super) fn note_of(path: &str, folder: &str) -> Option<EditionId> {
+    let (above, name) = path.strip_suffix(".json")?.rsplit_once('/')?;
+    let is_there =
+        if folder == "pending" { above.starts_with("pending/") } else { above.ends_with(folder) };
+    name.parse().ok().filter(|_| is_there)
+}
+
+impl History {
+    pub(super) fn has_manifest(&self, known: &Known) -> bool {
+        self.world.inspect(CATALOG, |bucket| bucket.get(&manifest_path(&known.name)).is_some())
+    }
+
+    /// Checks a change to an object in the catalog's store.
+    pub(super) fn on_file(&mut self, id: CallId, path: &str, effect: &Effect) -> Checked {
+        if !path.starts_with("products/") {
+            return Ok(());
+        }
+        if effect.before.is_some() && effect.before != effect.after {
+            self.check_unneeded(&self.calls[id], path, effect)?;
+        }
+        if let Some((edition, bytes)) = manifest_of(path).zip(effect.after.as_ref())
+            && let (Some(known), Ok(manifest)) = (self.known_mut(edition), Manifest::decode(bytes))
+        {
+            let files = manifest
+                .files
+                .iter()
+                .map(|file| stored_path(&known.name, file.root, file.path.as_str()));
+            known.paths = files.chain([path.into()]).collect();
+            known.manifest = Some(manifest);
+        }
+        Ok(())
+    }
+
+    fn check_unneeded(&self, call: &Call, path: &str, effect: &Effect) -> Checked {
+        let (head, actor) = (self.head(), &call.actor);
+        for known in
+            self.editions.iter().filter(|known| known.paths.iter().any(|listed| listed == path))
+        {
+            let EditionRef { product, edition } = &known.name;
+            if self.tainted.contains(product) {
+                continue;
+            }
+            self.raise(Rule::BytesPresent);
+            let (place, seq) = (head.place(product, *edition), head.seq);
+            let change = if effect.after.is_some() { "replaced" } else { "deleted" };
+            ensure!(
+                place.state().is_none(),
+                Rule::BytesPresent,
+                "{edition} keeps its files, since it is {place} in v{seq}",
+                "{actor} {change} {path}"
+            );
+            if let Some(tombstone) = head.tombstone(product, *edition)
+                && matches!(call.operation, Operation::Prune { .. })
+                && manifest_of(path) == Some(*edition)
+                && known.first_entry.is_some()
+            {
+                self.raise(Rule::WindowsKept);
+                let has_passed = |version: &Version| {
+                    version.retention().is_some_and(|w| {
+                        tombstone.retired_at <= self.now().minus_seconds(w.data_seconds)
+                    })
+                };
+                ensure!(
+                    self.window(call).any(has_passed),
+                    Rule::WindowsKept,
+                    "{edition} keeps its files until the data window has passed",
+                    "{actor} deleted {path} before that"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks the files of each edition that `next` gives an entry or makes live.
+    pub(super) fn check_new_entries(
+        &self,
+        next: &Version,
+        changes: &[Change],
+        call: &Call,
+    ) -> Checked {
+        if self.sight < Sight::Editions {
+            return Ok(());
+        }
+        // These verify whatever they enter, so lost history is no excuse.
+        let verifies = matches!(
+            call.operation,
+            Operation::Reinstate { .. } | Operation::Restore { .. } | Operation::Rebuild { .. }
+        );
+        for Change { product, edition, from, .. } in changes {
+            let Some(entry) = next.entry(product, *edition).filter(|_| from.state().is_none())
+            else {
+                continue;
+            };
+            if self.tainted.contains(product) && !verifies {
+                continue;
+            }
+            self.raise(Rule::BytesPresent);
+            let (name, seq, state) = (EditionRef::new(product, *edition), next.seq, entry.state);
+            let flaw = self.world.inspect(CATALOG, |bucket| {
+                self.flaw_in_files(bucket, &name, entry.manifest_sha256)
+            });
+            if let Some(flaw) = flaw {
+                fail!(
+                    Rule::BytesPresent,
+                    "{edition} has its files, since v{seq} makes it {state}",
+                    "{flaw}"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn flaw_in_files(
+        &self,
+        bucket: &Bucket,
+        name: &EditionRef,
+        manifest_sha256: Sha256,
+    ) -> Option<String> {
+        let flaw_in = |path: String, hash: Sha256| match bucket.get(&path) {
+            None => Some(format!("{path} is missing")),
+            Some(object) => (Sha256::of(&object.bytes) != hash)
+                .then(|| format!("{path} does not match its digest")),
+        };
+        flaw_in(manifest_path(name), manifest_sha256).or_else(|| {
+            let mut files = self.known(name.edition)?.manifest.as_ref()?.files.iter();
+            files.find_map(|file| {
+                flaw_in(stored_path(name, file.root, file.path.as_str()), file.digests.sha256)
+            })
+        })
+    }
+
+    /// Checks that nothing which `editions` had added by `micros` is left. What a stalled writer
+    /// puts there afterwards is for the next prune.
+    pub(super) fn check_expunged(&self, editions: &[EditionId], micros: i64) -> Checked {
+        for known in editions
+            .iter()
+            .filter_map(|id| self.known(*id))
+            .filter(|_| self.sight >= Sight::Editions)
+        {
+            self.raise(Rule::ExpungedGone);
+            let (edition, folder) =
+                (known.name.edition, format!("products/{}/", known.name.product));
+            let texts = || {
+                known
+                    .contents
+                    .iter()
+                    .flat_map(|contents| &contents.files)
+                    .map(|file| file.text.as_bytes())
+            };
+            let left = self.world.inspect(CATALOG, |bucket| {
+                let mut old = bucket
+                    .starting_with(&folder)
+                    .filter(|(_, object)| object.written_at_micros < micros);
+                old.find(|(_, object)| texts().any(|text| *text == object.bytes))
+                    .map(|(path, _)| path.to_string())
+            });
+            if let Some(path) = left.filter(|_| !self.tainted.contains(&known.name.product)) {
+                fail!(
+                    Rule::ExpungedGone,
+                    "the files that {edition} added are gone",
+                    "{path} can still be read"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks, after enough prunes, that only files which something still lists are left.
+    pub fn check_pruned(&self) -> Checked {
+        let head = self.head();
+        if let Some((_, entry)) = head
+            .all_entries()
+            .find(|(_, e)| matches!(e.state.into(), Place::Superseded | Place::Withdrawn))
+        {
+            let (edition, state) = (entry.edition_id, entry.state);
+            fail!(
+                Rule::PruneCompletes,
+                "{edition} is retired, since its window has passed",
+                "it is still {state}"
+            );
+        }
+        let is_retired = |known: &Known| {
+            known.retired_at_micros.is_some()
+                && head.entry(&known.name.product, known.name.edition).is_none()
+        };
+        for known in self
+            .editions
+            .iter()
+            .filter(|k| is_retired(k) && !self.tainted.contains(&k.name.product))
+        {
+            self.raise(Rule::PruneCompletes);
+            let left = self.world.inspect(CATALOG, |bucket| {
+                let was_there = |path: &String| {
+                    bucket
+                        .get(path)
+                        .is_some_and(|o| Some(o.written_at_micros) < known.retired_at_micros)
+                };
+                // A manifest that a stalled writer put back still holds on to what it lists.
+                let holds = |other: &Known| {
+                    let manifest = bucket.get(&manifest_path(&other.name));
+                    manifest.is_some_and(|o| {
+                        !is_retired(other) || Some(o.written_at_micros) > other.retired_at_micros
+                    })
+                };
+                let is_held = |path: &String| {
+                    self.editions.iter().any(|other| other.paths.contains(path) && holds(other))
+                };
+                known.paths.iter().find(|path| was_there(path) && !is_held(path)).cloned()
+            });
+            if let (Some(path), edition) = (left, known.name.edition) {
+                fail!(
+                    Rule::PruneCompletes,
+                    "the files of {edition}, which is retired, are gone",
+                    "{path} is still there"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that no settled edition still has a note under `prefix`, in a `folder` of that name.
+    pub fn check_tidied(&self, prefix: &str, folder: &str) -> Checked {
+        let is_settled = |path: &&str| {
+            note_of(path, folder)
+                .and_then(|id| self.known(id))
+                .is_some_and(|k| self.is_settled(&k.name))
+        };
+        let left = self.world.inspect(CATALOG, |bucket| {
+            bucket.starting_with(prefix).map(|(path, _)| path).find(is_settled).map(String::from)
+        });
+        match left.filter(|_| self.sight >= Sight::Editions) {
+            Some(path) => fail!(
+                Rule::InboxDrains,
+                "the notes of settled editions are removed",
+                "{path} is still there"
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks that the replica holds no edition's file that the live view does not need.
+    pub fn check_replica_files(&self) -> Checked {
+        let live = self
+            .editions
+            .iter()
+            .filter(|k| self.head().place(&k.name.product, k.name.edition) == Place::Live);
+        let is_needed =
+            |path: &str| live.clone().any(|known| known.paths.iter().any(|listed| listed == path));
+        let extra = self.world.inspect(REPLICA, |bucket| {
+            bucket
+                .starting_with("products/")
+                .map(|(path, _)| path)
+                .find(|path| !is_needed(path))
+                .map(String::from)
+        });
+        match extra.filter(|_| self.sight >= Sight::Editions) {
+            Some(path) => fail!(
+                Rule::ReplicaConverges,
+                "the replica holds only live editions' files",
+                "it still has {path}"
+            ),
+            None => Ok(()),
+        }
+    }
+}

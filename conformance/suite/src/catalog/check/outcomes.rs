@@ -1,0 +1,342 @@
+//! Whether what a call reports is what it did.
+
+use stocktake_spec::document::State;
+use stocktake_spec::model::{Cause, Guard, Move, may_be_created};
+use stocktake_spec::operation::{Contents, EditionRef, Operation};
+use stocktake_spec::outcome::{Code, Fate, Member, Outcome, Refusal};
+use stocktake_spec::rules::Rule;
+use stocktake_spec::{EditionId, Place, ProductId, Version};
+
+use super::history::{Call, CallId, History, Known};
+use super::transitions::{accepts, heads};
+use super::{Checked, or_none};
+
+impl History {
+    pub(super) fn check_outcome(&mut self, id: CallId, outcome: &Outcome) -> Checked {
+        use Operation::*;
+        let call = &self.calls[id];
+        let actor = &call.actor;
+        if call.operation.only_reads() {
+            self.raise(Rule::ReadsNeverWrite);
+        }
+        if call.met.later_major {
+            self.raise(Rule::KeepsUnknown);
+            ensure!(
+                matches!(outcome, Outcome::Refused(_) | Outcome::Unknown { .. }),
+                Rule::KeepsUnknown,
+                "{actor} refuses a catalog whose newest version is of a later major format",
+                "it carried on from an older one"
+            );
+        }
+        if call.met.damaged_head {
+            self.raise(Rule::BadHeadReported);
+        }
+        match (&call.operation, outcome) {
+            (_, Outcome::Refused(refusal)) => self.check_refused(call, refusal),
+            (_, Outcome::Unknown { message }) => {
+                self.raise(Rule::HonestOutcome);
+                ensure!(
+                    !call.is_calm,
+                    self.liveness_rule(call),
+                    "{actor} gets a definite answer, since faults have stopped",
+                    "the outcome is unknown: {message}"
+                );
+                Ok(())
+            }
+            (Read | ReadFull, Outcome::View { products, rows }) => {
+                self.check_view(id, products, rows)
+            }
+            (Fetch { .. }, Outcome::Files { edition, texts }) => {
+                self.check_fetch(call, *edition, texts)
+            }
+            (Begin { .. } | Resume { .. }, Outcome::Working { edition, previous }) => {
+                self.on_working(id, *edition, *previous)
+            }
+            (Create, Outcome::Done) => {
+                let again = std::mem::replace(&mut self.is_created, true);
+                ensure!(!again, Rule::OneHistory, "only one create succeeds", "a second did");
+                Ok(())
+            }
+            (Discard { edition, .. }, Outcome::Done) => self.on_discarded(*edition),
+            (Upload { .. } | Preflight | Export | Prune { .. }, Outcome::Done) => Ok(()),
+            (
+                Create
+                | Begin { .. }
+                | Resume { .. }
+                | Discard { .. }
+                | Upload { .. }
+                | Prune { .. },
+                _,
+            )
+            | (Read | ReadFull | Fetch { .. } | Preflight | Export, _) => wrong_shape(actor),
+            (_, Outcome::Committed { seq, members }) => self.check_committed(call, *seq, members),
+            _ => wrong_shape(actor),
+        }
+    }
+
+    /// The rule that a call breaks by getting nowhere once faults have stopped.
+    pub(super) fn liveness_rule(&self, call: &Call) -> Rule {
+        match call.operation {
+            Operation::Read => Rule::ReadersCatchUp,
+            Operation::Export => Rule::ReplicaConverges,
+            Operation::Seal { .. } if call.was_disturbed => Rule::ContendersCommit,
+            _ => Rule::Recovers,
+        }
+    }
+
+    fn check_refused(&self, call: &Call, refusal: &Refusal) -> Checked {
+        self.raise(Rule::HonestOutcome);
+        let (actor, code) = (&call.actor, refusal.code);
+        // A begin or a resume may finish others' seals before it finds that it cannot go on.
+        let repairs = matches!(call.operation, Operation::Begin { .. } | Operation::Resume { .. });
+        if let Some(seq) =
+            call.wrote.first().map(|at| self.seen[*at].version.seq).filter(|_| !repairs)
+        {
+            fail!(
+                Rule::HonestOutcome,
+                "{actor} reports committed or unknown, since it wrote v{seq}",
+                "it reports refused ({code})"
+            );
+        }
+        let carried = self
+            .editions
+            .iter()
+            .filter(|known| known.carriers.iter().any(|id| std::ptr::eq(&self.calls[*id], call)));
+        carried.into_iter().try_for_each(|known| self.check_left_out(known, call, code))?;
+        self.check_cause(call, None, refusal)
+    }
+
+    /// Checks that an edition whose sealer or sender was refused has not been recorded for it.
+    fn check_left_out(&self, known: &Known, call: &Call, code: Code) -> Checked {
+        let (edition, actor) = (known.name.edition, &call.actor);
+        ensure!(
+            !known.was_carried
+                || self.standing(known).next().is_some()
+                || self.tainted.contains(&known.name.product),
+            Rule::HonestOutcome,
+            "{actor} is not told that {edition} was refused, since it has been recorded",
+            "it was told so ({code})"
+        );
+        Ok(())
+    }
+
+    fn check_committed(&self, call: &Call, seq: u64, members: &[Member]) -> Checked {
+        use Operation::*;
+        self.raise(Rule::HonestOutcome);
+        let actor = &call.actor;
+        let Some(at) = self.index_of(seq).filter(|at| *at >= call.first) else {
+            let head = self.head().seq;
+            fail!(
+                Rule::HonestOutcome,
+                "a commit is reported only with a version that shows it; the head is v{head}",
+                "{actor} reports v{seq}, which was never the head during its call"
+            );
+        };
+        let version = &self.seen[at].version;
+        let is_own = call.wrote.contains(&at);
+        match &call.operation {
+            Seal { editions, .. } | Release { editions } => {
+                let is_missing =
+                    |name: &&EditionRef| members.iter().all(|m| m.edition != name.edition);
+                if let Some(edition) = editions.iter().find(is_missing).map(|name| name.edition) {
+                    fail!(
+                        Rule::WholeVersions,
+                        "{actor} says what became of {edition}",
+                        "it does not"
+                    );
+                }
+            }
+            Repair { .. } => {}
+            ReleaseDue | ReleaseJob => self.check_due(call, at)?,
+            Register { sealed, .. } if version.entry(&sealed.product, sealed.edition).is_some() => {
+            }
+            _ => ensure!(
+                is_own,
+                Rule::HonestOutcome,
+                "v{seq} is {actor}'s own, since it reports that as its commit",
+                "another call wrote v{seq}, and this one's change is not in it"
+            ),
+        }
+        members.iter().try_for_each(|member| self.check_member(call, version, member))?;
+        if let Expunge { editions, .. } = &call.operation {
+            self.check_expunged(editions, self.seen[at].at_micros)?;
+        }
+        self.check_minimal(call)
+    }
+
+    fn check_member(&self, call: &Call, version: &Version, member: &Member) -> Checked {
+        let (Member { product, edition, fate }, actor, seq) = (member, &call.actor, version.seq);
+        let state = match fate {
+            Fate::State(state) => *state,
+            Fate::Refused(refusal) => {
+                if let Some(known) = self
+                    .known(*edition)
+                    .filter(|_| matches!(call.operation, Operation::Seal { .. }))
+                {
+                    self.check_left_out(known, call, refusal.code)?;
+                }
+                return self.check_cause(call, Some(&EditionRef::new(product, *edition)), refusal);
+            }
+        };
+        self.raise(Rule::WholeVersions);
+        let shows = |version: &Version| version.place(product, *edition) == state.into();
+        // These two write several versions, and report the last.
+        let has_several =
+            matches!(call.operation, Operation::Repair { .. } | Operation::ReleaseJob);
+        if shows(version) || has_several && self.window(call).any(shows) {
+            return Ok(());
+        }
+        let place = version.place(product, *edition);
+        let rule = if call.wrote.is_empty() { Rule::HonestOutcome } else { Rule::WholeVersions };
+        fail!(rule, "v{seq} has {edition} {state}, as {actor} reports", "it is {place}")
+    }
+
+    /// Checks that a scheduled release left nothing behind that it could have taken.
+    fn check_due(&self, call: &Call, at: usize) -> Checked {
+        if call.was_faulted {
+            return Ok(());
+        }
+        let result = &self.seen[at].version;
+        let is_release = call.wrote.contains(&at) && result.event.kind == "release";
+        let base = if is_release { &self.seen[at - 1].version } else { result };
+        let now = call.earliest_now();
+        let release = |product: &ProductId, edition, now| Move {
+            now,
+            ..Move::new(Cause::ReleaseDue, product, edition, Place::Live)
+        };
+        let changes = base.changes_to(result);
+        let taken = changes.iter().filter(|change| change.to == Place::Live);
+        let taken: Vec<_> =
+            taken.map(|change| release(&change.product, change.edition, self.now())).collect();
+        for (product, entry) in
+            base.all_entries().filter(|(_, e)| e.release_at.is_some_and(|at| at <= now))
+        {
+            self.raise(Rule::DueIsReleased);
+            let (edition, seq) = (entry.edition_id, result.seq);
+            ensure!(
+                result.entry(product, edition).is_some_and(|entry| entry.state != State::Embargoed)
+                    || self.tainted.contains(product)
+                    || !accepts(base, &taken, release(product, edition, now)),
+                Rule::DueIsReleased,
+                "{edition} is released, since it is due and nothing stands in its way",
+                "it is still embargoed in v{seq}"
+            );
+        }
+        Ok(())
+    }
+
+    fn on_working(
+        &mut self,
+        id: CallId,
+        edition: EditionId,
+        previous: Option<EditionId>,
+    ) -> Checked {
+        let (product, contents) = match &self.calls[id].operation {
+            Operation::Begin { product, contents } => (product.as_str(), Some(contents.clone())),
+            Operation::Resume { product } => (product.as_str(), None),
+            _ => return Ok(()),
+        };
+        let is_safe =
+            contents.is_none() || self.window(&self.calls[id]).any(|v| may_be_created(v, product));
+        let Some(product) = product.parse::<ProductId>().ok().filter(|_| is_safe) else {
+            fail!(
+                Rule::SafeNames,
+                "no product is begun as {product:?}",
+                "a WorkingCopy was granted"
+            );
+        };
+        let is_begin = contents.is_some();
+        if self.known(edition).is_none() {
+            let contents = contents.clone().or_else(|| self.contents_begun(&product));
+            self.editions.push(Known::new(EditionRef::new(&product, edition), previous, contents));
+        }
+        let Some(known) = self.known_mut(edition) else { return Ok(()) };
+        if known.previous != previous
+            || known.name.product != product
+            || (is_begin && known.was_granted)
+        {
+            fail!(
+                Rule::StableIdentity,
+                "{edition} names one edition, built on one predecessor",
+                "it names another now"
+            );
+        }
+        if !is_begin {
+            return Ok(());
+        }
+        (known.contents, known.was_granted, known.is_complete) =
+            (contents, true, !known.is_closing);
+        let (call, Some(known)) = (&self.calls[id], self.known(edition)) else { return Ok(()) };
+        let wanted = known.moving(Cause::Seal, Place::Embargoed, self.now());
+        if !self.window(call).any(|version| Guard::BuiltOnHead.holds(version, &wanted)) {
+            let (head, previous) = (heads(self.head(), &product), or_none(previous));
+            fail!(
+                Rule::FastForward,
+                "{edition} is built on the head, {head}",
+                "its predecessor is {previous}"
+            );
+        }
+        let is_rival =
+            |other: &&Known| other.name.product == product && other.name.edition != edition;
+        let rival = self.editions.iter().filter(is_rival).find(|other| self.is_open(other));
+        match rival.map(|other| other.name.edition).filter(|_| !known.is_closing) {
+            Some(other) => fail!(
+                Rule::OneWorkingCopy,
+                "{product} gets no second WorkingCopy while {other} is open",
+                "{edition} was granted"
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether an edition is certainly still a WorkingCopy.
+    pub(super) fn is_open(&self, known: &Known) -> bool {
+        known.was_granted && !known.is_closing && !self.is_settled(&known.name)
+    }
+
+    /// What a WorkingCopy that no `begin` has returned must hold, if only one thing fits.
+    fn contents_begun(&self, product: &ProductId) -> Option<Contents> {
+        let mut candidates =
+            self.calls.iter().filter_map(|call| match (&call.operation, &call.outcome) {
+                (_, Some(Outcome::Working { .. })) => None,
+                (Operation::Begin { product: name, contents }, _) if name == product.as_str() => {
+                    Some(contents)
+                }
+                _ => None,
+            });
+        let bare = |contents: &Contents| Contents {
+            files: Vec::new(),
+            inherit: false,
+            ..contents.clone()
+        };
+        let first = bare(candidates.next()?);
+        candidates.all(|other| bare(other) == first).then_some(first)
+    }
+
+    fn on_discarded(&mut self, edition: EditionId) -> Checked {
+        let Some(known) = self.known(edition) else { return Ok(()) };
+        if !known.carriers.is_empty() {
+            self.raise(Rule::SealOrDiscard);
+        }
+        let place = self.head().place(&known.name.product, edition);
+        // Once a tombstone has expired, nothing shows that the edition was ever recorded.
+        let is_excused = self.tainted.contains(&known.name.product)
+            || Some(edition) <= self.head().retired_through();
+        ensure!(
+            !known.was_carried || is_excused,
+            Rule::SealOrDiscard,
+            "the discard of {edition} is refused, since it was recorded",
+            "it succeeded, and {edition} is {place}"
+        );
+        self.known_mut(edition).into_iter().for_each(|known| known.was_discarded = true);
+        Ok(())
+    }
+}
+
+fn wrong_shape(actor: &str) -> Checked {
+    fail!(
+        Rule::HonestOutcome,
+        "{actor} answers as spec/operations.md lists for this call",
+        "it gave another kind of outcome"
+    )
+}

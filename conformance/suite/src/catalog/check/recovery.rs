@@ -1,0 +1,170 @@
+//! The versions that `correct`, `restore` and `rebuild` write.
+
+use std::collections::BTreeMap;
+
+use stocktake_spec::model::recovery::{Flaw as Wrong, Skipped, is_frozen};
+use stocktake_spec::operation::Operation;
+use stocktake_spec::rules::Rule;
+use stocktake_spec::{Change, EditionId, Place, ProductId, Version};
+
+use super::history::{Call, History, Seen};
+use super::{Checked, check_carried};
+
+impl History {
+    pub(super) fn check_recovery(&self, base: &Version, next: &Version, call: &Call) -> Checked {
+        let (seq, newest) = (next.seq, base.seq);
+        if let Operation::Correct { .. } = call.operation {
+            ensure!(
+                (seq, next.restore_epoch) == (newest + 1, base.restore_epoch),
+                Rule::OneHistory,
+                "the correction follows v{newest}, in its epoch",
+                "it is v{seq}"
+            );
+        } else {
+            self.check_new_epoch(next)?;
+        }
+        match &call.operation {
+            Operation::Correct { from_seq, acknowledge } => {
+                self.check_skipped(next, *from_seq, Rule::BadHeadReported)?;
+                ensure!(
+                    *acknowledge || base.changes_to(next).is_empty(),
+                    Rule::LegalTransition,
+                    "a correction that drops history is refused until that is acknowledged",
+                    "v{seq} was written"
+                );
+                Ok(())
+            }
+            Operation::Restore { from_seq, acknowledge } => {
+                ensure!(
+                    *acknowledge,
+                    Rule::RestoreAbandons,
+                    "a restore is refused until the loss is acknowledged",
+                    "v{seq} was written"
+                );
+                self.check_skipped(next, *from_seq, Rule::RestoreAbandons)
+            }
+            Operation::Rebuild { heads } => self.check_rebuilt(base, next, heads),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_new_epoch(&self, next: &Version) -> Checked {
+        let (seq, rule) = (next.seq, Rule::RestoreAbandons);
+        self.raise(rule);
+        ensure!(
+            self.seen.iter().all(|seen| seen.version.restore_epoch < next.restore_epoch),
+            rule,
+            "v{seq} starts an epoch above every earlier one",
+            "it does not"
+        );
+        if let Some(stored) = self.seen.iter().rfind(|seen| !seen.is_deleted).map(|s| s.version.seq)
+        {
+            ensure!(
+                seq > stored,
+                rule,
+                "the new epoch starts above v{stored}",
+                "it starts at v{seq}"
+            );
+        }
+        ensure!(
+            is_frozen(next),
+            rule,
+            "v{seq} has embargo on and no release times",
+            "something in it can still go live by itself"
+        );
+        Ok(())
+    }
+
+    fn check_skipped(&self, next: &Version, from_seq: u64, rule: Rule) -> Checked {
+        let seq = next.seq;
+        let Some(at) = self.index_of(from_seq).filter(|at| *at > 0) else {
+            fail!(
+                Rule::OneHistory,
+                "the call is refused, since there is no v{from_seq}",
+                "v{seq} was written"
+            );
+        };
+        let good = &self.seen[at].version;
+        let later = |lost: bool| -> Vec<&Version> {
+            let is_lost = |seen: &&Seen| (seen.is_damaged || seen.is_deleted) == lost;
+            self.seen[at + 1..].iter().filter(is_lost).map(|seen| &*seen.version).collect()
+        };
+        let (readable, lost) = (later(false), later(true));
+        if !lost.is_empty() {
+            self.raise(rule);
+        }
+        self.raise(Rule::NoResurrection);
+        let skipped = Skipped { good, readable: &readable, lost: &lost };
+        match skipped.flaw(next, |change| !self.tainted.contains(&change.product)) {
+            Some(Wrong::Resurrected(Change { edition, from, to, .. })) => fail!(
+                Rule::NoResurrection,
+                "{edition} stays {from}, as a version that can still be read left it",
+                "v{seq} has it {to}"
+            ),
+            Some(Wrong::Misplaced(Change { edition, from, to, .. })) => fail!(
+                Rule::LegalTransition,
+                "{edition} is {from}, as in v{from_seq}",
+                "v{seq} has it {to}"
+            ),
+            Some(Wrong::EmbargoDropped) => fail!(
+                Rule::NoStaleRelease,
+                "embargo stays on, since a version that is passed over had it on",
+                "v{seq} has it off"
+            ),
+            Some(Wrong::StillScheduled) => fail!(
+                rule,
+                "v{seq} has embargo on and no release times, since history was lost",
+                "something in it can still go live by itself"
+            ),
+            None => check_carried(good, next),
+        }
+    }
+
+    fn check_rebuilt(
+        &self,
+        base: &Version,
+        next: &Version,
+        heads: &BTreeMap<ProductId, Vec<EditionId>>,
+    ) -> Checked {
+        let (seq, rule) = (next.seq, Rule::RestoreAbandons);
+        ensure!(
+            self.seen[1..].iter().all(|seen| seen.is_deleted),
+            rule,
+            "the rebuild is refused, since a version survives",
+            "v{seq} was written"
+        );
+        if let Some(edition) = self.layout.withdrawal_on_record(&self.world) {
+            fail!(
+                Rule::NoResurrection,
+                "the rebuild is refused, since a surviving leaf shows that {edition} was withdrawn",
+                "v{seq} was written"
+            );
+        }
+        for known in &self.editions {
+            let (product, edition) = (&known.name.product, known.name.edition);
+            let is_named = heads.get(product).is_some_and(|named| named.contains(&edition));
+            let place = next.place(product, edition);
+            ensure!(
+                is_named || place != Place::Live,
+                Rule::NoResurrection,
+                "{edition} is not live, since the operator did not name it",
+                "v{seq} has it live"
+            );
+            ensure!(
+                !is_named || place == Place::Live,
+                Rule::LegalTransition,
+                "{edition} is live, as the operator asked",
+                "v{seq} has it {place}"
+            );
+            ensure!(
+                place != Place::Unrecorded
+                    || !self.has_manifest(known)
+                    || base.entry(product, edition).is_none(),
+                rule,
+                "{edition} is entered, since its manifest survives",
+                "v{seq} leaves it out"
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,344 @@
+//! Random scenarios. Each switches off a random part of the operations and faults, so that the
+//! rest meet far more often than they would in an even mix.
+
+use proptest::bool::weighted;
+use proptest::collection::{btree_map, vec};
+use proptest::option;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::strategy::{Union, ValueTree};
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use stocktake_faults::{ClockFault, Fault, Planned, Quirks, TaskId, Trouble};
+use stocktake_spec::{Place, Retention};
+
+use super::scenario::actor_name;
+use super::{Abilities, Act, Action, Draft, Harm, IfBusy, Pick, Scenario};
+use crate::harness::{Case, scenario_seed};
+
+const PRODUCTS: &[&str] = &["prices", "GDP", "jobs.v2"];
+const ODD_NAMES: &[&str] =
+    &["gdp", "Prices", "PRICES", "con", "LPT1.x", "jobs.", "../up", "a b", ""];
+const STRUCTURE: &str = "codes";
+const ACTORS: &[&str] = &["sealer", "sealer-2", "admin", "admin-2", "reader"];
+
+/// The features that one scenario uses.
+#[derive(Debug, Clone, Copy)]
+struct Swarm {
+    products: usize,
+    odd_names: bool,
+    schemas: bool,
+    structures: bool,
+    finals: bool,
+    awkward_names: bool,
+    embargo: bool,
+    publishing: bool,
+    retention: bool,
+    recovery: bool,
+    tampering: bool,
+}
+
+struct Dice(TestRunner);
+
+impl Dice {
+    fn new(seed: u64) -> Self {
+        let bytes = [0, 1].map(|half| scenario_seed(seed, half).to_le_bytes()).concat();
+        let config = Config { failure_persistence: None, ..Config::default() };
+        Self(TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::XorShift, &bytes)))
+    }
+
+    fn draw<S: Strategy>(&mut self, strategy: S) -> S::Value {
+        strategy.new_tree(&mut self.0).expect("no strategy here rejects a value").current()
+    }
+
+    fn chance(&mut self, probability: f64) -> bool {
+        self.draw(weighted(probability))
+    }
+}
+
+fn sometimes(is_on: bool, probability: f64) -> proptest::bool::Weighted {
+    weighted(if is_on { probability } else { 0.0 })
+}
+
+impl Swarm {
+    fn product(self) -> impl Strategy<Value = String> + use<> {
+        let usual = select(&PRODUCTS[..self.products]);
+        (usual, sometimes(self.structures, 0.3)).prop_map(|(usual, is_structure)| {
+            if is_structure { STRUCTURE } else { usual }.to_string()
+        })
+    }
+
+    fn draft(self) -> impl Strategy<Value = Draft> + use<> {
+        let name = (self.product(), sometimes(self.odd_names, 0.25), select(ODD_NAMES));
+        let traits = (sometimes(self.schemas, 0.35), sometimes(self.finals, 0.1), any::<bool>());
+        let files = (weighted(0.6), sometimes(self.awkward_names, 0.7));
+        let codes = (sometimes(self.structures, 0.8), 0..2u8, any::<bool>());
+        (name, traits, files, codes).prop_map(move |(name, traits, files, codes)| {
+            let product = if name.1 { name.2.into() } else { name.0 };
+            let is_structure = product == STRUCTURE;
+            let is_final = (self.finals && product == PRODUCTS[0]) != traits.1;
+            Draft {
+                product,
+                new_schema: traits.0,
+                is_structure,
+                is_final,
+                is_correction: is_final && traits.2,
+                inherits: files.0,
+                awkward_names: files.1,
+                code_list: codes.0.then_some(codes.1),
+                is_partial: codes.0 && codes.2 && !is_structure,
+            }
+        })
+    }
+
+    /// Mostly an edition at one of the `usual` places, and now and then one at any.
+    fn pick(self, usual: &'static [Place]) -> impl Strategy<Value = Pick> + use<> {
+        let place = prop_oneof![6 => select(usual), 1 => select(Place::ALL)];
+        (self.product(), place, select(&[0, 0, 1, 2][..])).prop_map(|(product, place, nth)| Pick {
+            product,
+            place,
+            nth,
+        })
+    }
+
+    fn release_in(self, probability: f64) -> impl Strategy<Value = Option<i32>> + use<> {
+        let millis = select(&[-2000, 0, 40, 700, 2500, 4000, 60_000, 3_000_000][..]);
+        (sometimes(self.embargo, probability), millis).prop_map(|(has, at)| has.then_some(at))
+    }
+
+    fn send(self, inbox: bool) -> BoxedStrategy<Act> {
+        let base = option::weighted(0.1, self.pick(&[Place::Superseded, Place::Embargoed]));
+        let age = select(&[0, 0, 0, 0, 30, 100_000][..]);
+        (self.draft(), base, self.release_in(0.8), age)
+            .prop_map(move |(draft, base, release_in, age_seconds)| Act::Send {
+                draft,
+                base,
+                release_in,
+                age_seconds,
+                inbox,
+            })
+            .boxed()
+    }
+
+    /// Each kind of act with its weight, which is 0 if its feature is off.
+    fn acts(self) -> Vec<(u32, BoxedStrategy<Act>)> {
+        use Place::*;
+        let Self { embargo, publishing, retention, recovery, tampering, .. } = self;
+        let when = |is_on: bool, weight: u32| if is_on { weight } else { 0 };
+        let (flag, harm) = (any::<bool>, select(&[Harm::Emptied, Harm::CutShort][..]));
+        let hint_harm = select(&[Harm::Emptied, Harm::CutShort, Harm::Deleted, Harm::Stale][..]);
+        let if_busy =
+            select(&[IfBusy::GiveUp, IfBusy::Resume, IfBusy::Resume, IfBusy::Discard][..]);
+        let drafts = prop_oneof![4 => vec(self.draft(), 1), 1 => vec(self.draft(), 2..4)];
+        macro_rules! acts {
+            ($($weight:expr, $act:ident $({ $($field:ident: $strategy:expr),+ })?;)+) => {
+                vec![$(($weight, (Just(()), $($($strategy,)+)?)
+                    .prop_map(|((), $($($field,)+)?)| Act::$act $({ $($field),+ })?)
+                    .boxed())),+]
+            };
+        }
+        let mut acts = acts! {
+            24, Publish { drafts: drafts, release_in: self.release_in(0.2), if_busy: if_busy };
+            2, Begin { draft: self.draft() };
+            4, Finish { product: self.product(), release_in: self.release_in(0.2) };
+            3, Discard { pick: self.pick(&[Unrecorded]) };
+            3, Repair { product: self.product() };
+            7, Read;
+            2, ReadFull;
+            2, Fetch { product: self.product(), new_schema: sometimes(self.schemas, 0.3) };
+            3, Describe;
+            8, Rollback { target: self.pick(&[Superseded]), names_target: flag(), names_head: flag() };
+            4, Withdraw { pick: self.pick(&[Live, Superseded]) };
+            when(recovery, 5), Correct { back: 0..4u8, acknowledge: weighted(0.85) };
+            when(embargo, 9), SetEmbargo { on: flag() };
+            when(embargo, 2), Resend { nth: 0..3u8, release_in: self.release_in(0.2), inbox: sometimes(publishing, 0.7) };
+            when(embargo, 6), Release { picks: vec(self.pick(&[Embargoed]), 1..4) };
+            when(embargo, 6), ReleaseDue;
+            when(embargo, 5), Cancel { pick: self.pick(&[Embargoed]) };
+            when(embargo, 3), SupersedePending { pick: self.pick(&[Embargoed]) };
+            when(publishing, 12), ReleaseJob;
+            when(publishing, 1), Preflight;
+            when(publishing, 3), Export;
+            when(publishing, 3), ReplayRegistration { nth: 0..3u8 };
+            when(retention, 1), SetRetention { windows: windows() };
+            when(retention, 14), Prune { dry_run: weighted(0.08) };
+            when(retention, 5), Expunge { pick: self.pick(&[Superseded, Withdrawn, Embargoed]), descendants: flag() };
+            when(recovery, 4), Reinstate { pick: self.pick(&[Withdrawn, Retired]) };
+            when(recovery, 5), Restore { lose: 0..3u8, back: 0..3u8, acknowledge: weighted(0.9) };
+            when(recovery, 2), Rebuild { lose_roots: weighted(0.85), lose_leaves: flag(), names_heads: flag() };
+            when(tampering, 5), DamageHint { harm: hint_harm };
+            when(tampering, 4), DamageVersion { back: select(&[0, 0, 0, 1][..]), harm: harm };
+            when(tampering, 4), LaterMinor;
+            when(tampering, 1), LaterMajor;
+            when(tampering, 1), Foreign { layout: 0..4u8 };
+        };
+        acts.extend([
+            (when(embargo, 7), self.send(false)),
+            (when(publishing, 11), self.send(true)),
+        ]);
+        acts
+    }
+}
+
+/// Short windows, so that a scenario's pauses outlast them.
+fn windows() -> impl Strategy<Value = Retention> {
+    let seconds = || select(&[0, 0, 2, 30u64][..]);
+    (seconds(), seconds(), seconds(), select(&[1, 1, 30u64][..]), 1..3u64).prop_map(
+        |(superseded_seconds, data_seconds, longer, inventory_seconds, keep_versions)| Retention {
+            backup_seconds: 0,
+            data_seconds,
+            superseded_seconds,
+            tombstone_seconds: data_seconds + longer,
+            inventory_seconds,
+            poll_seconds: 0,
+            keep_versions,
+        },
+    )
+}
+
+fn quirks() -> impl Strategy<Value = Quirks> {
+    (any::<[bool; 3]>(), weighted(0.2), option::weighted(0.25, 2..8u16)).prop_map(
+        |([exists_is_412, strict_delete, shuffled_listings], no_conditional_update, page_size)| {
+            Quirks {
+                exists_is_412,
+                strict_delete,
+                no_conditional_update,
+                shuffled_listings,
+                page_size,
+            }
+        },
+    )
+}
+
+fn clock() -> impl Strategy<Value = ClockFault> {
+    let skew = select(&[0, 0, 3, 5, -3, 90, -90][..]);
+    (skew, weighted(0.3), select(&[0, -300, 330, 600][..])).prop_map(
+        |(skew_seconds, frozen, zone_minutes)| ClockFault { skew_seconds, frozen, zone_minutes },
+    )
+}
+
+fn troubles() -> Vec<(u32, BoxedStrategy<Trouble>)> {
+    let fault = |weight, fault| (weight, Just(Trouble::Fault(fault)).boxed());
+    vec![
+        (8, select(&[6, 20, 60, 200, 2000][..]).prop_map(Trouble::Stall).boxed()),
+        fault(2, Fault::CrashBefore),
+        (2, (0..4096u32).prop_map(|sent| Trouble::Fault(Fault::CrashDuring(sent))).boxed()),
+        fault(3, Fault::CrashAfter),
+        fault(2, Fault::CrashInFlight),
+        fault(1, Fault::Error),
+        fault(2, Fault::LostReply),
+        fault(2, Fault::Late),
+        fault(2, Fault::Resent),
+        fault(1, Fault::Conflict),
+        (3, (2..12u8).prop_map(Trouble::Burst).boxed()),
+    ]
+}
+
+/// Keeps the first of `choices` and about `share` of the others.
+fn thinned<T: std::fmt::Debug>(
+    dice: &mut Dice,
+    choices: Vec<(u32, BoxedStrategy<T>)>,
+    share: f64,
+) -> Union<BoxedStrategy<T>> {
+    let kept = choices.into_iter().enumerate();
+    let kept = kept.filter(|(at, (weight, _))| *at == 0 || (*weight > 0 && dice.chance(share)));
+    Union::new_weighted(kept.map(|(_, choice)| choice).collect())
+}
+
+fn acts(dice: &mut Dice, swarm: Swarm, backend: &Abilities) -> Vec<Act> {
+    let share = dice.draw(select(&[0.35, 0.6, 0.9][..]));
+    let any_act = thinned(dice, swarm.acts(), share);
+    let mut acts = Vec::new();
+    if dice.chance(0.06) {
+        acts.extend(dice.draw(vec(Just(Act::Create), 1..3)));
+    }
+    if swarm.retention && dice.chance(0.95) {
+        acts.push(Act::SetRetention { windows: dice.draw(windows()) });
+    }
+    if swarm.embargo && dice.chance(0.25) {
+        acts.push(Act::SetEmbargo { on: true });
+    }
+    let most = backend.operations_max.max(4);
+    let count = dice.draw(most / 3..=most);
+    // Operators mend a damaged head soon, and until they do nothing else can commit.
+    let mut mend_at = None;
+    for _ in 0..4 * count {
+        let act = dice.draw(&any_act);
+        if acts.len() >= count || !act.suits(backend) {
+            continue;
+        }
+        if matches!(act, Act::DamageVersion { .. }) {
+            mend_at = Some(acts.len() + dice.draw(1..4usize));
+        }
+        acts.push(act);
+        if mend_at == Some(acts.len()) {
+            acts.push(Act::Correct { back: dice.draw(1..3u8), acknowledge: dice.chance(0.9) });
+        }
+    }
+    acts.retain(|act| act.suits(backend));
+    acts
+}
+
+/// About how many writes and how many requests an act makes, so that most trouble strikes.
+fn reach(act: &Act) -> (u16, u16) {
+    use Act::*;
+    match act {
+        Publish { drafts, .. } => (12 * drafts.len() as u16, 44),
+        Finish { .. } | Prune { .. } | Expunge { .. } | ReleaseJob | Export => (8, 30),
+        Send { .. } | Resend { .. } => (7, 24),
+        Read | ReadFull | Fetch { .. } | Preflight => (0, 9),
+        Create => (1, 2),
+        _ => (3, 14),
+    }
+}
+
+/// The case of `seed`, with only what `backend` can take.
+pub(super) fn case(seed: u64, backend: &Abilities) -> Case<Scenario> {
+    let dice = &mut Dice::new(seed);
+    let embargo = dice.chance(0.55) && Act::ReleaseDue.suits(backend);
+    let swarm = Swarm {
+        products: dice.draw(1..=PRODUCTS.len()),
+        odd_names: dice.chance(0.12),
+        schemas: dice.chance(0.15),
+        structures: dice.chance(0.15) && Act::ReleaseJob.suits(backend),
+        finals: dice.chance(0.12) && Act::ReleaseJob.suits(backend),
+        awkward_names: dice.chance(0.25),
+        embargo,
+        publishing: embargo && dice.chance(0.5),
+        retention: dice.chance(0.4),
+        recovery: dice.chance(0.25),
+        tampering: dice.chance(0.25),
+    };
+    let any_trouble = thinned(dice, troubles(), 0.6);
+    let trouble_rate = dice.draw(select(&[0.1, 0.25, 0.4, 0.6][..]));
+    let (mut actions, mut troubles) = (Vec::new(), Vec::new());
+    for (task, act) in acts(dice, swarm, backend).into_iter().enumerate() {
+        let (task, (writes, requests)) = (task as TaskId, reach(&act));
+        for _ in 0..3 {
+            if !dice.chance(trouble_rate) {
+                break;
+            }
+            let writes_only = writes > 0 && dice.chance(0.75);
+            let nth = dice.draw(0..if writes_only { writes } else { requests });
+            troubles.push(Planned { task, writes_only, nth, trouble: dice.draw(&any_trouble) });
+        }
+        let actor = match dice.chance(0.1) {
+            true => dice.draw(select(ACTORS)).to_string(),
+            false => actor_name(act.usual_actor(), dice.draw(0..2usize)),
+        };
+        let minds_time = matches!(act, Act::Prune { .. } | Act::ReleaseDue | Act::ReleaseJob);
+        let pauses = dice.chance(if minds_time { 0.7 } else { 0.04 });
+        let pause_seconds = if pauses { dice.draw(select(&[1, 3, 3, 40, 200][..])) } else { 0 };
+        actions.push(Action {
+            task,
+            actor,
+            cold: dice.chance(0.15),
+            waits: false,
+            pause_seconds,
+            act,
+        });
+    }
+    let wrong_clocks = if backend.takes_clock_faults && dice.chance(0.3) { 1..4 } else { 0..1 };
+    let clocks = dice.draw(btree_map(select(ACTORS).prop_map(String::from), clock(), wrong_clocks));
+    let scenario = Scenario { seed: seed as u32, quirks: dice.draw(quirks()), clocks, actions };
+    Case { name: None, scenario, troubles, seed }
+}

@@ -1,0 +1,132 @@
+//! The editions that actions build, and those that arrive sealed from elsewhere.
+
+use md5::{Digest, Md5};
+use stocktake_spec::document::{Document, Fields, FormatVersion, Kind, Lifecycle, Producer, State};
+use stocktake_spec::manifest::{
+    Artefact, DATA_PATH, Digests, File, FileRoot, Manifest, ManifestExtensions, ProductTraits,
+    Stability, Tier,
+};
+use stocktake_spec::operation::{Contents, EditionRef, SealedEdition, TextFile};
+use stocktake_spec::{EditionId, Instant, SchemaVersion, Sha256};
+
+use crate::catalog::Draft;
+use crate::catalog::check::history::{History, Known};
+
+pub fn schema(is_new: bool) -> SchemaVersion {
+    "2".parse().ok().filter(|_| is_new).unwrap_or_default()
+}
+
+/// `label` makes its texts differ from those of every other edition.
+pub fn contents(draft: &Draft, label: &str) -> Contents {
+    let file = |root, plain: &str, awkward: &str| TextFile {
+        root,
+        path: if draft.awkward_names { awkward } else { plain }.into(),
+        text: format!("{plain} of draft {label}\n"),
+    };
+    let code_list = draft.code_list.map(|revision| {
+        let whole = Sha256::of(&[revision]).to_string();
+        Artefact {
+            urn: "urn:sdmx:org.sdmx.infomodel.codelist.Codelist=STAT:CL_AREA(1.0)".into(),
+            stability: Stability::Legacy,
+            partial: draft.is_partial,
+            fingerprint: if draft.is_partial {
+                Sha256::of(&[revision, 0]).to_string()
+            } else {
+                whole.clone()
+            },
+            partial_of: draft.is_partial.then_some(whole),
+        }
+    });
+    Contents {
+        schema_version: schema(draft.new_schema),
+        kind: if draft.is_structure { Kind::Structure } else { Kind::Data },
+        lifecycle: if draft.is_final { Lifecycle::Final } else { Lifecycle::Revisable },
+        files: vec![
+            file(FileRoot::Data, "rows.csv", "year=2026/100% [Québec]+a%20b.csv"),
+            file(FileRoot::Edition, "notes.txt", "Read Me #1 ~é.txt"),
+        ],
+        inherit: draft.inherits,
+        artefacts: code_list.into_iter().collect(),
+        correction: draft.is_correction.then(|| "a value was wrong".into()),
+    }
+}
+
+fn listing(file: &TextFile) -> Option<File> {
+    let bytes = file.text.as_bytes();
+    let digests = Digests {
+        sha256: Sha256::of(bytes),
+        md5: format!("{:032x}", u128::from_be_bytes(Md5::digest(bytes).into())),
+        crc32c: format!("{:08x}", crc32c::crc32c(bytes)),
+    };
+    let (size, root) = (bytes.len() as u64, file.root);
+    Some(File {
+        path: file.path.parse().ok()?,
+        size,
+        digests,
+        root,
+        tier: Tier::Required,
+        carried_from: None,
+    })
+}
+
+/// Seals an edition on `base`, or else on the head, and adds it to those known.
+pub fn seal_elsewhere(
+    history: &mut History,
+    name: EditionRef,
+    mut contents: Contents,
+    base: Option<EditionId>,
+) -> Option<SealedEdition> {
+    let heads =
+        history.head().entries(&name.product).iter().filter(|entry| entry.state == State::Live);
+    let head = heads.max_by_key(|head| head.schema_version == contents.schema_version);
+    let previous = base.or(head.map(|head| head.edition_id));
+    let predecessor = previous.and_then(|id| history.known(id)?.manifest.as_ref());
+    contents.inherit &= predecessor.is_some();
+    let mut own = contents.files.clone();
+    for file in own.iter_mut().filter(|file| file.root == FileRoot::Data) {
+        file.path = format!("{}/{}", name.edition, file.path);
+    }
+    let pool = predecessor
+        .iter()
+        .flat_map(|manifest| &manifest.files)
+        .filter(|f| contents.inherit && f.root == FileRoot::Data);
+    let inherited =
+        pool.map(|file| File { carried_from: file.carried_from.or(previous), ..file.clone() });
+    let mut files: Vec<_> = inherited.chain(own.iter().filter_map(listing)).collect();
+    files.sort_by(|one, other| (one.root, &one.path).cmp(&(other.root, &other.path)));
+    let Contents { schema_version, kind, lifecycle, artefacts, correction, .. } = contents.clone();
+    let manifest = Manifest {
+        format_version: FormatVersion::MANIFEST,
+        product_id: name.product.clone(),
+        edition_id: name.edition,
+        previous,
+        created_at: Instant::from_micros(name.edition.time().micros()),
+        producer: Producer { name: "stocktake".into(), version: "1".into() },
+        schema_version,
+        data_path: DATA_PATH.into(),
+        files,
+        bindings: Vec::new(),
+        artefacts,
+        content_fingerprint: None,
+        producer_fields: Fields::new(),
+        structure_source: None,
+        extensions: ManifestExtensions {
+            statcat: ProductTraits { kind, lifecycle, correction, ..Default::default() },
+        },
+    };
+    let text = String::from_utf8(manifest.encode()).ok()?;
+    let sealed = SealedEdition {
+        product: name.product.clone(),
+        edition: name.edition,
+        manifest: text,
+        files: own,
+    };
+    let (sent, manifest) = (Some(sealed.clone()), Some(manifest));
+    history.editions.push(Known {
+        is_complete: true,
+        sent,
+        manifest,
+        ..Known::new(name, previous, Some(contents))
+    });
+    Some(sealed)
+}
