@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use serde_json::json;
 use stocktake_suite::catalog::CatalogSuite;
@@ -16,6 +16,9 @@ use crate::store::ScratchStore;
 /// Run scenarios of crashes, races and stale releases, and check every rule
 #[derive(Args)]
 pub struct Check {
+    /// Which rules to check
+    #[arg(long, value_enum, default_value = "catalog")]
+    suite: SuiteName,
     /// Test this built-in backend [default: all of them]
     #[arg(long, value_enum)]
     backend: Vec<BuiltIn>,
@@ -42,6 +45,14 @@ pub struct Check {
     traces: PathBuf,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum SuiteName {
+    /// The catalog protocol
+    Catalog,
+    /// Schema evolution, in memory or with --store postgres://…
+    Schema,
+}
+
 fn duration(text: &str) -> Result<Duration, String> {
     let length = text.parse::<jiff::SignedDuration>().ok().and_then(|d| Duration::try_from(d).ok());
     length
@@ -58,7 +69,10 @@ fn shard(text: &str) -> Result<(u64, u64), String> {
 impl Check {
     pub fn run(mut self, output: Output) -> Result<Verdict> {
         self.seed.get_or_insert_with(|| rand::random::<u32>().into());
-        let reports = self.catalog_suite(output)?;
+        let reports = match self.suite {
+            SuiteName::Catalog => self.catalog_suite(output)?,
+            SuiteName::Schema => self.schema_suite(output)?,
+        };
         let verdict =
             reports.iter().map(|report| report.verdict).max().unwrap_or(Verdict::Inconclusive);
         output.json(&json!({ "verdict": verdict, "backends": reports }))?;
@@ -81,6 +95,15 @@ impl Check {
         }
         store.map(ScratchStore::remove).transpose()?;
         Ok(reports)
+    }
+
+    fn schema_suite(&self, output: Output) -> Result<Vec<Report>> {
+        ensure!(
+            self.backend.is_empty(),
+            "--backend names a catalog. For the schema suite use --store"
+        );
+        let (suite, budget) = crate::schema::on_store(self.store.as_deref())?;
+        Ok(vec![self.search(&suite, &self.settings(budget), output)?])
     }
 
     /// The search that the arguments ask for, with `budget` where they do not say.
@@ -119,7 +142,7 @@ impl Check {
                 .with_context(|| {
                     format!("cannot save {}. Choose a folder with --traces", path.display())
                 });
-            let store = self.store.as_deref().filter(|store| !store.contains('@'));
+            let store = self.store.as_deref().filter(|store| !store.contains(['@', '?']));
             let store =
                 store.map(|store| format!(" --store {}", quoted(store))).unwrap_or_default();
             let replay = format!("stocktake replay {}{store}", quoted(&path.to_string_lossy()));

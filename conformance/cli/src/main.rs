@@ -4,6 +4,7 @@ mod backends;
 mod check;
 mod output;
 mod replay;
+mod schema;
 mod store;
 
 use std::process::ExitCode;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
+use stocktake_schema::SchemaSuite;
 use stocktake_suite::catalog::CatalogSuite;
 use stocktake_suite::harness::{Failure, Story, Suite, Trace, Verdict};
 
@@ -100,6 +101,10 @@ impl Replay {
         let trace = Trace::read(path)?;
         match &*trace.suite {
             CatalogSuite::NAME => self.catalog_suite(path, &trace),
+            SchemaSuite::NAME => {
+                let suite = crate::schema::from_recipe(&trace.backend, self.store.as_deref())?;
+                replay_on(&suite, path, &trace)
+            }
             other => {
                 bail!("it is from the suite {other:?}, which this release lacks. Upgrade stocktake")
             }

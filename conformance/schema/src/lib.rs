@@ -49,6 +49,7 @@ impl Suite for SchemaSuite {
     type Scenario = Scenario;
 
     const NAME: &'static str = "schema";
+    const RULES_FILE: &'static str = "conformance/schema/rules.md";
 
     /// Never the URL, which may hold a password.
     fn backend(&self) -> String {

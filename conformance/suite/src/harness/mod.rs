@@ -24,6 +24,9 @@ pub trait Suite: Sync {
     /// What traces call this suite.
     const NAME: &'static str;
 
+    /// The file that states its rules.
+    const RULES_FILE: &'static str = "spec/rules.md";
+
     /// What reports call the backend.
     fn backend(&self) -> String;
 

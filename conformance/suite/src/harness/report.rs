@@ -55,6 +55,7 @@ pub struct Failure {
     pub violation: Violation,
     pub holds_when: &'static str,
     pub source: &'static str,
+    pub rules_file: &'static str,
     /// The fixed case that found it.
     pub case: Option<String>,
     /// How many operations the trace has.
@@ -79,6 +80,7 @@ impl Failure {
             violation,
             holds_when,
             source,
+            rules_file: S::RULES_FILE,
             case: None,
             operations: suite.operations(scenario).len(),
             is_minimal: false,

@@ -62,7 +62,13 @@ impl Display for Story {
 
 impl Display for Failure {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        writeln!(f, "FAIL {} (spec/rules.md; {})", self.violation.rule, unlinked(self.source))?;
+        writeln!(
+            f,
+            "FAIL {} ({}; {})",
+            self.violation.rule,
+            self.rules_file,
+            unlinked(self.source)
+        )?;
         writeln!(f, "  {}\n", self.holds_when)?;
         if self.story.lines.is_empty() {
             writeln!(f, "  It did not happen again when its steps were repeated.")?;
