@@ -28,6 +28,9 @@ impl Default for DeltaLog {
 }
 
 impl DeltaLog {
+    /// Small files and frequent checkpoints, so that a run of a few versions meets both.
+    pub const SMALL: Self = Self { rows_per_file: 4, checkpoint_interval: 4 };
+
     /// The last commit of `table` that calls for a checkpoint. A whole one does, since other Delta
     /// readers can pass a damaged commit in no other way.
     pub(crate) fn checkpoint_due(&self, table: &Table) -> Option<u64> {

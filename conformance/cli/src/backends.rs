@@ -1,7 +1,10 @@
 //! The backends that are built in.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use refcat_delta::DeltaLog;
 use serde_json::Value;
 use stocktake_suite::catalog::{Backend, Reference};
 
@@ -10,6 +13,8 @@ use stocktake_suite::catalog::{Backend, Reference};
 pub enum BuiltIn {
     /// The reference catalog, on the root-and-leaf log
     Reference,
+    /// The same catalog, with its Inventory in a Delta table
+    Delta,
 }
 
 /// How much a plain `check` runs, so that it takes about ten seconds in all.
@@ -23,12 +28,14 @@ impl BuiltIn {
     pub fn backend(self) -> Box<dyn Backend> {
         match self {
             Self::Reference => Box::new(Reference::default()),
+            Self::Delta => Box::new(Reference::on_log("delta", Arc::new(DeltaLog::SMALL))),
         }
     }
 
     pub fn budget(self) -> Budget {
         match self {
             Self::Reference => Budget { cases: 4000, fixed_cases_max: usize::MAX },
+            Self::Delta => Budget { cases: 400, fixed_cases_max: 100 },
         }
     }
 }

@@ -16,8 +16,7 @@ use stocktake_faults::{Handle, Quirks, Sim};
 use stocktake_spec::document::{Entry, Event, Fields, Leaf, Marker, State};
 use stocktake_spec::{EditionId, Instant, ProductId, Sha256, Version};
 
-/// Small files and frequent checkpoints, so that a few versions meet both.
-pub const SMALL: DeltaLog = DeltaLog { rows_per_file: 4, checkpoint_interval: 4 };
+pub const SMALL: DeltaLog = DeltaLog::SMALL;
 pub const START: i64 = 1_800_000_000_000_000;
 
 /// A host that does the same in every run.
