@@ -12,6 +12,12 @@ impl Storage {
         Ok(self.open_marker().await.map(drop)?)
     }
 
+    /// Refuses a catalog that takes no writes. Call it before many calls at once on a new handle,
+    /// or each of them would read the whole Inventory for itself.
+    pub async fn check_writable(&self) -> Result<()> {
+        Ok(self.refresh_to_write().await.map(drop)?)
+    }
+
     /// Refuses a release time that has passed by our clock or the server's. The next release run
     /// would publish such an edition, so a slip in the date must be confirmed first.
     pub async fn check_release_time(&self, time: Instant) -> Result<()> {

@@ -23,7 +23,15 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     let span = text.parse::<Span>().ok();
     let length = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok());
     (length.and_then(|length| length.try_into().ok()))
-        .ok_or_else(|| "give a length with its unit, such as 90s, 15m, 12h, 30d or 2w".into())
+        .ok_or_else(|| "give a length with its unit, such as 90s, 15min, 12h, 30d or 2w".into())
+}
+
+/// Like [`duration`], for how long something is kept. Whoever writes "6m" there may mean months.
+pub fn window(text: &str) -> Result<Duration, String> {
+    match text.strip_suffix('m').and_then(|number| number.trim().parse::<u64>().ok()) {
+        Some(number) => Err(format!("write {number}min for minutes, or give months in days")),
+        None => duration(text),
+    }
 }
 
 /// Like [`duration`], for the pause in a loop, which must not be nothing.
@@ -33,7 +41,7 @@ pub fn interval(text: &str) -> Result<Duration, String> {
 
 /// Writes a number of seconds as [`duration`] reads it, in the largest unit that is exact.
 pub fn duration_text(seconds: u64) -> String {
-    let units = [(86_400, "d"), (3600, "h"), (60, "m")];
+    let units = [(86_400, "d"), (3600, "h"), (60, "min")];
     let exact = units.into_iter().find(|(unit, _)| seconds > 0 && seconds.is_multiple_of(*unit));
     let (unit, name) = exact.unwrap_or((1, "s"));
     format!("{}{name}", seconds / unit)

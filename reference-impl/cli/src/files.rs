@@ -156,14 +156,10 @@ impl AddAll {
         }
         let (storage, bar) = (self.catalog.storage().await?, progress::bytes("Adding"));
         bar.set_length(products.values().map(size_of).sum());
-        let mut adding =
+        storage.check_writable().await?;
+        let adding =
             products.iter().map(|(id, found)| add(&storage, id, FileRoot::Data, found, &bar));
-        // The first goes alone, so that the Inventory is read once.
-        let mut results = storage.objects().some(adding.by_ref().take(1)).await;
-        if let Some(Err(failure)) = results.pop_if(|first| first.is_err()) {
-            return Err(failure);
-        }
-        results.extend(storage.objects().some(adding).await);
+        let results = storage.objects().some(adding).await;
         let (mut report, mut rows) = (Report::printed(), Vec::new());
         for (product, result) in products.keys().zip(&results) {
             if let Err(failure) = result {

@@ -1,7 +1,7 @@
 //! Making a catalog, and taking WorkingCopies from their beginning to a seal or a discard.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use refcat_catalog::paths::{self, Note};
@@ -9,7 +9,7 @@ use refcat_catalog::{
     Batch, Catalog, CatalogAdmin, Details, NewEdition, SealOptions, Storage, WorkingCopy, repair,
 };
 use serde_json::json;
-use stocktake_spec::document::{Kind, Lifecycle};
+use stocktake_spec::document::{Fields, Kind, Lifecycle};
 use stocktake_spec::operation::EditionRef;
 use stocktake_spec::outcome::Code;
 use stocktake_spec::{EditionId, ProductId, SchemaVersion};
@@ -71,10 +71,20 @@ pub struct NewEditionArgs {
     details: Option<PathBuf>,
 }
 
+/// A misspelt "artefacts" that was passed over would switch off the structures-first rule.
+fn read_details(path: &Path) -> Result<Details> {
+    let (given, known): (Fields, _) = (read_json(path)?, json!(Details::default()));
+    if let Some(field) = given.keys().find(|field| known.get(field).is_none()) {
+        let why = format!("{field:?} is not a field. `refcat begin --help` lists those there are.");
+        return Err(Failure::file("use", path, why));
+    }
+    serde_json::from_value(given.into()).map_err(|error| Failure::file("use", path, error))
+}
+
 impl NewEditionArgs {
     pub fn read(self) -> Result<NewEdition> {
         let Self { schema_version, kind, lifecycle, from_scratch, correction, details } = self;
-        let mut details: Details = details.map(|p| read_json(&p)).transpose()?.unwrap_or_default();
+        let mut details = details.as_deref().map(read_details).transpose()?.unwrap_or_default();
         details.correction = correction.or(details.correction);
         let schema_version = schema_version.unwrap_or_default();
         Ok(NewEdition { schema_version, kind, lifecycle, from_scratch, details })
@@ -205,8 +215,7 @@ impl Seal {
         if self.all {
             products = products_noted(&storage, Note::Working).await?;
         }
-        // Read once, or each of the concurrent resumes would fetch every leaf.
-        refcat_catalog::EmbargoReader::new(&storage).inventory().await?;
+        storage.check_writable().await?;
         let mut batch = repair_all(&storage, &products).await?;
         let resumed = products.iter().map(|product| WorkingCopy::resume(&storage, product));
         let mut copies = Vec::new();

@@ -69,6 +69,7 @@ impl Upload {
     pub async fn run(self) -> Result<Report> {
         let (admin, source) =
             (self.change.admin().await?, open::storage(&self.from.parse()?).await?);
+        admin.storage().check_writable().await?;
         let before = EmbargoReader::new(admin.storage()).inventory().await?;
         let given = self.time.confirmed(admin.storage()).await?;
         let theirs = EmbargoReader::new(&source).inventory().await?;
@@ -101,7 +102,7 @@ impl Upload {
         for ((EditionRef { product, edition }, _), result) in chosen.iter().zip(results) {
             let result = result.map(|state| state.map_or("pending", State::as_str));
             let result = result.map_err(|error: Error| Failure::from(error));
-            let fate = result.as_ref().map_or_else(|failure| &*failure.message, |state| state);
+            let fate = result.as_deref().unwrap_or_else(|failure| &failure.message);
             report = report.line(format!("{product}  {edition}  {fate}"));
             report.exit = result.as_ref().err().map_or(report.exit, |f| f.exit.max(report.exit));
             rows.push(json!({

@@ -9,7 +9,7 @@ use refcat_catalog::CatalogAdmin;
 use refcat_catalog::admin::{Deletion, DeletionRecord};
 use stocktake_spec::{EditionId, ProductId};
 
-use crate::arguments::duration;
+use crate::arguments::window;
 use crate::failure::Result;
 use crate::litter::Litter;
 use crate::open::{CatalogArg, ChangeArgs};
@@ -28,7 +28,7 @@ pub struct Prune {
     change: ChangeArgs,
     /// For a catalog with no retention windows: retire and delete what was superseded or
     /// withdrawn at least this long ago
-    #[arg(long, value_name = "LENGTH", value_parser = duration)]
+    #[arg(long, value_name = "LENGTH", value_parser = window)]
     older_than: Option<Duration>,
     /// Do it, and record what was deleted in the catalog's deletion log
     #[arg(long)]

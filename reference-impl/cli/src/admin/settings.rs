@@ -8,7 +8,7 @@ use refcat_catalog::{CatalogAdmin, Description, EmbargoReader};
 use serde_json::json;
 use stocktake_spec::Retention;
 
-use crate::arguments::{duration, duration_text, read_json};
+use crate::arguments::{self, duration_text, read_json};
 use crate::failure::{Failure, Result};
 use crate::open::ChangeArgs;
 use crate::output::Report;
@@ -69,22 +69,22 @@ pub struct SetRetention {
     #[command(flatten)]
     change: ChangeArgs,
     /// How long backups are kept
-    #[arg(long, value_name = "LENGTH", value_parser = duration)]
+    #[arg(long, value_name = "LENGTH", value_parser = arguments::window)]
     backup: Option<Duration>,
     /// From an edition's retirement to the deletion of its files
-    #[arg(long, value_name = "LENGTH", value_parser = duration)]
+    #[arg(long, value_name = "LENGTH", value_parser = arguments::window)]
     data: Option<Duration>,
     /// From being superseded or withdrawn to retirement, which ends the chance of a rollback
-    #[arg(long, value_name = "LENGTH", value_parser = duration)]
+    #[arg(long, value_name = "LENGTH", value_parser = arguments::window)]
     superseded: Option<Duration>,
     /// From retirement to the end of the tombstone
-    #[arg(long, value_name = "LENGTH", value_parser = duration)]
+    #[arg(long, value_name = "LENGTH", value_parser = arguments::window)]
     tombstone: Option<Duration>,
     /// From a version being replaced to its deletion
-    #[arg(long, value_name = "LENGTH", value_parser = duration)]
+    #[arg(long, value_name = "LENGTH", value_parser = arguments::window)]
     inventory: Option<Duration>,
-    /// The longest poll interval of any reader, plus its time to fetch [at first: 5m]
-    #[arg(long, value_name = "LENGTH", value_parser = duration)]
+    /// The longest poll interval of any reader, plus its time to fetch [at first: 5min]
+    #[arg(long, value_name = "LENGTH", value_parser = arguments::window)]
     poll: Option<Duration>,
     /// How many of the newest versions are kept whatever their age [at first: 100]
     #[arg(long, value_name = "N")]

@@ -1,6 +1,14 @@
 //! Each alert is raised by its cause, and cleared by its runbook.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use refcat_catalog::health::{Limits, Witnesses, status};
+use refcat_catalog::{Host, Settings, Storage, SystemHost};
+use refcat_stores::{Location, Options};
 use serde_json::Value;
+use stocktake_spec::Instant;
 
 use crate::desk::{Desk, FUTURE, PAST, root, text};
 
@@ -97,6 +105,39 @@ fn a_prune_that_strayed_or_did_not_finish() {
     desk.says(0, "admin deletions cat", &["(not forecast)"]);
     desk.ok("admin prune cat --older-than 0s --apply");
     assert_firing(&desk, "--grace 0s", &[]);
+}
+
+/// A machine whose clock is an hour fast.
+struct Fast(SystemHost);
+
+impl Host for Fast {
+    fn now(&self) -> Instant {
+        self.0.now().plus_seconds(3600)
+    }
+
+    fn sleep(&self, length: Duration) -> BoxFuture<'_, ()> {
+        self.0.sleep(length)
+    }
+
+    fn random(&self) -> u128 {
+        self.0.random()
+    }
+
+    fn actor(&self) -> String {
+        self.0.actor()
+    }
+}
+
+#[tokio::test]
+async fn a_clock_that_is_ahead() {
+    let (desk, _) = Desk::with_rates();
+    let store = Location::Local(desk.path("cat")).open(&Options::default()).unwrap().objects();
+    let settings = Settings { host: Arc::new(Fast(SystemHost::default())), ..Settings::default() };
+    let day = Duration::from_secs(86_400);
+    let limits = Limits { grace: day, pending: day, working_copy: day, backup: day };
+    let found = status(&Storage::new(store, settings), limits, Witnesses::default()).await.unwrap();
+    let firing = found.alerts.iter().filter(|alert| alert.firing == Some(true));
+    assert_eq!(firing.map(|alert| alert.id).collect::<Vec<_>>(), ["clock-skew"]);
 }
 
 #[test]

@@ -136,6 +136,20 @@ fn verification_finds_a_changed_byte_a_changed_root_and_a_lost_version() {
 }
 
 #[test]
+fn verification_checks_the_weaker_digests_too() {
+    let (desk, _) = Desk::with_rates();
+    desk.ok("create build");
+    let sent = desk.seal("build", "prices", "2.1", "");
+    desk.ok("admin upload cat prices --from build");
+    let manifest = format!("cat/products/prices/{sent}/manifest.json");
+    let mut wrong: serde_json::Value = serde_json::from_str(&desk.read(&manifest)).unwrap();
+    wrong["files"][0]["digests"]["crc32c"] = json!("00000000");
+    desk.write(&manifest, wrong.to_string());
+    desk.ok("admin fold cat");
+    desk.says(1, "verify-catalog cat --show-embargoed", &["CRC32C"]);
+}
+
+#[test]
 fn a_lost_inventory_is_rebuilt_with_nothing_live_that_was_not_named() {
     let (desk, [_, live]) = Desk::with_rates();
     desk.seal("cat", "prices", "2.1", "");

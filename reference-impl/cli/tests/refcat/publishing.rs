@@ -57,6 +57,8 @@ fn the_preflight_reports_what_waits_for_its_structures_and_changes_nothing() {
         "details.json",
         json!({ "artefacts": [artefact], "structure_source": source }).to_string(),
     );
+    desk.write("misspelt.json", r#"{"artifacts": []}"#);
+    desk.says(2, "begin cat geo --details misspelt.json", &["\"artifacts\" is not a field"]);
     desk.ok("begin cat geo --kind structure --details details.json");
     desk.seal("cat", "geo", "codes", "--release-at 2092-01-01T00:00Z");
     desk.ok("begin cat rates --details details.json");

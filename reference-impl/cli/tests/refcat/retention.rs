@@ -29,8 +29,9 @@ fn windows_out_of_order_are_refused() {
     desk.says(2, set, &["--data is missing"]);
     desk.says(2, &format!("{set} --data 30d"), &["backup window is longer"]);
     desk.says(2, &format!("{set} --data 40"), &["with its unit"]);
+    desk.says(2, &format!("{set} --data 6m"), &["6min", "months"]);
     desk.says(0, &format!("{set} --data 6w"), &["42d"]);
-    desk.says(2, "admin retention cat --poll 8d", &["poll interval"]);
+    desk.says(2, "admin retention cat --poll 11000min", &["poll interval"]);
     assert_eq!(desk.json(0, "admin prune cat --apply")["retired"], json!([]));
 }
 
