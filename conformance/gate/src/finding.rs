@@ -6,6 +6,8 @@ use refschema_engine::{Id, Work};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::Verdict;
+
 /// The outcome of one comparison.
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -21,38 +23,11 @@ pub struct Report {
     pub(crate) analyses: Vec<Analysis>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Pass,
-    Fail,
-    Inconclusive,
-}
-
-impl Verdict {
-    pub(crate) fn of(findings: &[Finding]) -> Self {
-        match findings.iter().map(|finding| finding.level).min() {
-            Some(Level::Fail) => Self::Fail,
-            Some(Level::Inconclusive) => Self::Inconclusive,
-            _ => Self::Pass,
-        }
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Pass => "pass",
-            Self::Fail => "fail",
-            Self::Inconclusive => "inconclusive",
-        }
-    }
-
-    /// The process's exit status.
-    pub fn exit_status(self) -> u8 {
-        match self {
-            Self::Pass => 0,
-            Self::Fail => 1,
-            Self::Inconclusive => 3,
-        }
+pub(crate) fn verdict(findings: &[Finding]) -> Verdict {
+    match findings.iter().map(|finding| finding.level).min() {
+        Some(Level::Fail) => Verdict::Fail,
+        Some(Level::Inconclusive) => Verdict::Inconclusive,
+        _ => Verdict::Pass,
     }
 }
 

@@ -26,6 +26,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use object_store::ObjectStore;
+use stocktake_suite::catalog::Backend;
+pub use stocktake_suite::harness::Verdict;
 
 use self::compatibility::Compatibility;
 pub use self::finding::*;
@@ -42,12 +44,18 @@ pub struct Request {
     pub catalog: Option<Arc<dyn ObjectStore>>,
     /// Whether the report may hold the catalog's paths and values.
     pub show_values: bool,
+    /// What to replay the base's traces on.
+    pub backends: Backends,
 }
+
+/// The backend for a trace's recipe. Without one, the trace runs on the reference catalog.
+pub type Backends = fn(&serde_json::Value) -> Option<Box<dyn Backend>>;
 
 impl Request {
     /// Compares the folder `spec` with its contents at `base`, without a catalog.
     pub fn new(spec: impl Into<PathBuf>, base: &str) -> Self {
-        Self { spec: spec.into(), base: base.into(), catalog: None, show_values: false }
+        let (spec, base) = (spec.into(), base.into());
+        Self { spec, base, catalog: None, show_values: false, backends: |_| None }
     }
 }
 
@@ -69,7 +77,7 @@ pub fn run(request: &Request) -> Result<Report> {
     let (base, new, commit) = Side::both(&request.spec, &request.base)?;
     let compatibility = Compatibility::read(&base, &new)?;
     let mut kinds = Kinds::read(&base, &new, request.show_values)?;
-    let (behaviour, compared) = behaviour::compare(&base, &new)?;
+    let (behaviour, compared) = behaviour::compare(&base, &new, request.backends)?;
     let mut findings = kinds.inspect_own_documents()?;
     if let Some(store) = &request.catalog {
         findings.extend(catalog::inspect(store, &mut kinds, request.show_values)?);
@@ -80,7 +88,7 @@ pub fn run(request: &Request) -> Result<Report> {
     compatibility.judge(&summary.kinds, &mut findings);
     findings.sort_by(|one, other| one.order().cmp(&other.order()));
     Ok(Report {
-        verdict: Verdict::of(&findings),
+        verdict: finding::verdict(&findings),
         base: request.base.clone(),
         base_commit: commit,
         findings,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
-use stocktake_spec::model::{Table, Transition};
+use stocktake_spec::model::{self, Table, Transition};
 
 use super::histories::{Search, Target};
 use crate::finding::Remedy;
@@ -65,7 +65,11 @@ impl Written {
     /// The rows that the model can run.
     pub fn runnable(&self) -> Table {
         let transitions = self.transitions.iter().filter_map(Row::transition).collect();
-        Table { guards: Vec::new(), transitions }
+        let text = |GuardText { name, rule, holds_when }: &GuardText| {
+            let (name, rule) = (name.parse().ok()?, rule.parse().ok()?);
+            Some(model::GuardText { name, rule, holds_when: holds_when.clone() })
+        };
+        Table { guards: self.guards.iter().filter_map(text).collect(), transitions }
     }
 
     fn rows(&self) -> BTreeMap<String, (usize, &Row)> {

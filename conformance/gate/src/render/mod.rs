@@ -72,7 +72,7 @@ impl Report {
         }
         let (base, commit) =
             (printable(&self.base), self.base_commit.get(..10).unwrap_or_default());
-        let verdict = self.verdict.as_str().to_uppercase();
+        let verdict = self.verdict.to_string().to_uppercase();
         format!("{verdict} against {base} ({commit}): {}", checked.join(", "))
     }
 

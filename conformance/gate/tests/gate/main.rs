@@ -9,4 +9,5 @@ mod reports;
 mod repository;
 mod schemas;
 mod setup;
+mod traces;
 mod versions;

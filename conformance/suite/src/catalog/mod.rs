@@ -13,6 +13,8 @@ mod scenario;
 mod simplify;
 mod words;
 
+use std::sync::Arc;
+
 pub use backend::{Abilities, Actor, Backend, CATALOG, FOREIGN, REPLICA, Role, Sight, Site};
 pub use fixed::acceptance_cases;
 pub use play::{OWN_TASKS, START};
@@ -20,6 +22,7 @@ pub use reference::{Parts, Reference, ReferenceActor};
 pub use scenario::{Act, Action, Draft, Harm, IfBusy, Pick, Scenario};
 use stocktake_faults::{Plan, RealStore, TaskId};
 use stocktake_spec::manifest::FileRoot;
+use stocktake_spec::model::Table;
 use stocktake_spec::operation::{EditionRef, Profile};
 use stocktake_spec::rules::Rule;
 
@@ -30,12 +33,19 @@ pub struct CatalogSuite<'a> {
     backend: &'a dyn Backend,
     abilities: Abilities,
     real: Option<RealStore>,
+    table: Arc<Table>,
 }
 
 impl<'a> CatalogSuite<'a> {
     /// On the simulated store.
     pub fn new(backend: &'a dyn Backend) -> Self {
-        Self { backend, abilities: backend.abilities(), real: None }
+        let table = Table::current().clone().into();
+        Self { backend, abilities: backend.abilities(), real: None, table }
+    }
+
+    /// Judges by another transition table than this release's.
+    pub fn with_table(self, table: Table) -> Self {
+        Self { table: table.into(), ..self }
     }
 
     /// On a real store, in a folder for each run that is emptied afterwards.

@@ -8,7 +8,7 @@ use object_store::path::Path;
 use stocktake_faults::{BucketId, Clock, Handle, ProcessId, TaskId};
 use stocktake_spec::document::{Entry, Fields, Fingerprint, State};
 use stocktake_spec::manifest::Manifest;
-use stocktake_spec::model::{Cause, Move, Newcomer};
+use stocktake_spec::model::{Cause, Move, Newcomer, Table};
 use stocktake_spec::operation::{Contents, EditionRef, Operation, SealedEdition};
 use stocktake_spec::outcome::{Fate, Outcome};
 use stocktake_spec::rules::Rule;
@@ -127,6 +127,7 @@ pub enum Moment {
 pub struct History {
     pub world: Handle,
     pub sight: Sight,
+    pub table: Arc<Table>,
     pub calls: Vec<Call>,
     pub running: Vec<CallId>,
     /// In order of appearance, starting with the empty catalog.
@@ -147,10 +148,11 @@ pub struct History {
 }
 
 impl History {
-    pub fn new(world: &Handle, sight: Sight) -> Self {
+    pub fn new(world: &Handle, sight: Sight, table: Arc<Table>) -> Self {
         Self {
             world: world.clone(),
             sight,
+            table,
             calls: Vec::with_capacity(48),
             running: Vec::new(),
             seen: vec![Seen::default()],

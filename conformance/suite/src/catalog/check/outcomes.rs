@@ -216,7 +216,7 @@ impl History {
             ensure!(
                 result.entry(product, edition).is_some_and(|entry| entry.state != State::Embargoed)
                     || self.tainted.contains(product)
-                    || !accepts(base, &taken, release(product, edition, now)),
+                    || !accepts(&self.table, base, &taken, release(product, edition, now)),
                 Rule::DueIsReleased,
                 "{edition} is released, since it is due and nothing stands in its way",
                 "it is still embargoed in v{seq}"

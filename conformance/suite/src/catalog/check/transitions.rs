@@ -9,10 +9,10 @@ use super::history::{Call, History, Known};
 use super::{Checked, listed, or_none};
 
 /// Whether the model accepts `last` on top of `moves`.
-pub(super) fn accepts(base: &Version, moves: &[Move], last: Move) -> bool {
+pub(super) fn accepts(table: &Table, base: &Version, moves: &[Move], last: Move) -> bool {
     let others = moves.iter().filter(|other| other.edition != last.edition).cloned();
     let all: Vec<_> = others.chain([last.clone()]).collect();
-    Table::current().step(base, &all).objections.iter().all(Option::is_none)
+    table.step(base, &all).objections.iter().all(Option::is_none)
 }
 
 /// The live editions of a product, in words.
@@ -46,7 +46,7 @@ impl History {
             self.raise(Rule::NoResurrection);
         }
         let moves = self.moves_of(base, next, changes, call)?;
-        let step = Table::current().step(base, &moves);
+        let step = self.table.step(base, &moves);
         for (wanted, objection) in moves.iter().zip(&step.objections) {
             self.raise_guards(base, wanted);
             objection.map_or(Ok(()), |objection| self.overruled(base, seq, wanted, objection))?;
@@ -229,7 +229,7 @@ impl History {
     fn raise_guards(&self, base: &Version, wanted: &Move) {
         self.raise(Rule::LegalTransition);
         let from = base.place(&wanted.product, wanted.edition);
-        let Some(row) = Table::current().row(wanted.cause, from, wanted.to) else { return };
+        let Some(row) = self.table.row(wanted.cause, from, wanted.to) else { return };
         let new = wanted.newcomer.as_ref();
         for guard in &row.guards {
             let matters = match guard {
@@ -241,7 +241,7 @@ impl History {
                 Guard::IdIsFresh | Guard::YoungEnough | Guard::HasSibling => false,
                 _ => true,
             };
-            if let Some(text) = Table::current().guard(*guard).filter(|_| matters) {
+            if let Some(text) = self.table.guard(*guard).filter(|_| matters) {
                 self.raise(text.rule);
             }
         }
@@ -300,7 +300,7 @@ impl History {
                 "its window has not passed".into()
             }
         };
-        let rule = Table::current().guard(guard).map_or(Rule::LegalTransition, |text| text.rule);
+        let rule = self.table.guard(guard).map_or(Rule::LegalTransition, |text| text.rule);
         fail!(rule, "{edition} is not made {to}, since {because}", "v{seq} has it {to}")
     }
 
@@ -330,7 +330,9 @@ impl History {
         let Some(entry) = next.entry(product, *edition) else {
             let recordable = Move { to: Place::Embargoed, now: self.now(), ..wanted.clone() };
             ensure!(
-                is_tainted || known.contents.is_none() || !accepts(base, moves, recordable),
+                is_tainted
+                    || known.contents.is_none()
+                    || !accepts(&self.table, base, moves, recordable),
                 Rule::HonestOutcome,
                 "{edition} is recorded, since nothing stands in its way",
                 "v{seq} refuses it for good, with a tombstone"
@@ -384,7 +386,7 @@ impl History {
                 self.raise(Rule::NoStaleRelease);
             }
             ensure!(
-                !is_open || !accepts(base, moves, live),
+                !is_open || !accepts(&self.table, base, moves, live),
                 Rule::LegalTransition,
                 "{edition} goes live, since embargo is off and nothing stands in its way",
                 "v{seq} has it embargoed"

@@ -77,7 +77,7 @@ impl<'a> Stage<'a> {
             scenario,
             abilities: &suite.abilities,
             world: world.clone(),
-            history: History::new(world, suite.abilities.sight).into(),
+            history: History::new(world, suite.abilities.sight, suite.table.clone()).into(),
             players: RefCell::default(),
             damage: RefCell::default(),
             site: suite.backend.site(world)?,
