@@ -4,7 +4,7 @@ use stocktake_faults::{ClockFault, Event, Fault, Quirks};
 use stocktake_spec::operation::Operation;
 use stocktake_spec::outcome::Outcome;
 
-use super::check::history::{CallId, History, Moment};
+use super::check::history::{Call, CallId, History, Moment};
 use super::check::listed;
 use super::words::news;
 use super::{OWN_TASKS, Scenario};
@@ -48,7 +48,7 @@ pub(super) fn story(history: &History, scenario: &Scenario, events: &[Event]) ->
         match lines.last_mut().filter(|_| joinable == Some(call.task)) {
             Some(line) => *line = format!("{line}, then {text}"),
             None if matches!(stretch[0].item, Item::Landed(_)) => lines.push(text),
-            None => lines.push(format!("{} {text}", call.actor)),
+            None => lines.push(format!("{} {text}", speaker(history, id))),
         }
         joinable = (is_plain && matches!(call.outcome, Some(Outcome::Working { .. })))
             .then_some(call.task);
@@ -58,6 +58,28 @@ pub(super) fn story(history: &History, scenario: &Scenario, events: &[Event]) ->
         lines: lines.iter().map(|line| history.lettered(line) + ".").collect(),
         beats: events.iter().map(|event| beat(history, scenario, event)).collect(),
         milestones: milestones(history),
+    }
+}
+
+/// Who made a call. Where one actor does two things at once, the later gets a name of its own.
+fn speaker(history: &History, id: CallId) -> String {
+    let call = &history.calls[id];
+    let first = history.calls.iter().position(|other| other.task == call.task).unwrap_or(id);
+    let began =
+        history.moments.iter().position(|(_, m)| matches!(m, Moment::Began(c) if *c == first));
+    let is_ahead = |earlier: &&Call| {
+        let mut later = history.moments[began.unwrap_or(0)..].iter();
+        let goes_on = |(_, m): &(_, Moment)| matches!(m, Moment::Began(c) | Moment::Ended(c) if history.calls[*c].task == earlier.task);
+        earlier.actor == call.actor && (earlier.is_running || later.any(goes_on))
+    };
+    let mut ahead: Vec<_> = history.calls[..first].iter().filter(is_ahead).collect();
+    ahead.sort_by_key(|earlier| earlier.task);
+    ahead.dedup_by_key(|earlier| earlier.task);
+    let kind =
+        if ahead.iter().any(|other| other.process == call.process) { "thread" } else { "process" };
+    match ahead.len() {
+        0 => call.actor.clone(),
+        count => format!("{} ({kind} {})", call.actor, count + 1),
     }
 }
 
@@ -165,7 +187,11 @@ fn sentence(
             Item::Mishap(event, fault) => history.mishap(event, fault),
             Item::LostRace(seq) => format!("loses the race for v{seq}"),
             Item::Landed(event) => {
-                format!("{}'s delayed request, {}, lands now", call.actor, history.doing(event))
+                format!(
+                    "{}'s delayed request, {}, lands now",
+                    speaker(history, id),
+                    history.doing(event)
+                )
             }
         };
         match clauses.last_mut() {

@@ -248,7 +248,13 @@ impl History {
         let is_begin = contents.is_some();
         if self.known(edition).is_none() {
             let contents = contents.clone().or_else(|| self.contents_begun(&product));
-            self.editions.push(Known::new(EditionRef::new(&product, edition), previous, contents));
+            let mut known = Known::new(EditionRef::new(&product, edition), previous, contents);
+            // A refusal may have named it to another sealer, who is discarding it already.
+            let discards = |call: &Call| matches!(call.operation, Operation::Discard { edition: e, .. } if e == edition);
+            known.is_closing = self.calls.iter().any(discards);
+            known.was_discarded =
+                self.calls.iter().any(|call| discards(call) && call.outcome == Some(Outcome::Done));
+            self.editions.push(known);
         }
         let Some(known) = self.known_mut(edition) else { return Ok(()) };
         if known.previous != previous

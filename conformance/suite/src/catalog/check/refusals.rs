@@ -88,6 +88,7 @@ impl History {
     fn is_excused(&self, call: &Call, code: Code) -> bool {
         let (met, operation) = (call.met, &call.operation);
         let in_flux = met.outage || met.restoring;
+        let met_damage = met.damaged_head || self.seen[call.first..].iter().any(|s| s.is_damaged);
         // Files go when their edition is retired, perhaps under a call that is reading them.
         let lost_files = || {
             let since = self.seen[call.first].at_micros;
@@ -100,8 +101,8 @@ impl History {
                 Operation::Correct { .. } | Operation::Restore { .. } => {
                     self.seen.iter().any(|s| s.is_damaged)
                 }
-                Operation::Read | Operation::ReadFull => met.damaged_head || met.outage,
-                _ => met.damaged_head || met.outage || lost_files(),
+                Operation::Read | Operation::ReadFull => met_damage || met.outage,
+                _ => met_damage || met.outage || lost_files(),
             },
             Code::Unsupported => met.later_major,
             Code::RestorePending | Code::InventoryLost => in_flux,

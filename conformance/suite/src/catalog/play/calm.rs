@@ -187,7 +187,7 @@ async fn release(line: &Line<'_>) -> Result<(), Stop> {
             "it has neither"
         );
     }
-    Ok(if has_uploads { history.check_tidied("pending/", "pending")? } else { () })
+    Ok(history.check_tidied("pending/", "pending")?)
 }
 
 async fn prune(line: &Line<'_>) -> Result<(), Stop> {

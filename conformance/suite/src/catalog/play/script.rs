@@ -95,9 +95,13 @@ pub async fn perform(line: Line<'_>, action: &Action) -> Result<(), Stop> {
             }
             line.start_epoch(Operation::Rebuild { heads }).await
         }
-        Act::DamageHint { harm } => Ok(stage.damage_hint(*harm)),
+        Act::DamageHint { harm } => {
+            stage.damage_hint(*harm);
+            Ok(())
+        }
         Act::DamageVersion { back, harm } if stage.abilities.sight == Sight::Layout => {
-            Ok(stage.damage_version(*back, *harm))
+            stage.damage_version(*back, *harm);
+            Ok(())
         }
         // `correct` is not asked of other logs, so their damage is undone after a trial.
         Act::DamageVersion { harm, .. } => {
@@ -109,7 +113,10 @@ pub async fn perform(line: Line<'_>, action: &Action) -> Result<(), Stop> {
             line.try_bad_head().await
         }
         Act::LaterMinor => Ok(stage.write_later_minor()?),
-        Act::ReplayRegistration { nth } => Ok(stage.replay_registration(*nth)),
+        Act::ReplayRegistration { nth } => {
+            stage.replay_registration(*nth);
+            Ok(())
+        }
         Act::Foreign { layout } => {
             stage.lay_out_foreign(*layout);
             let stranger = line.elsewhere(&action.actor, FOREIGN);
