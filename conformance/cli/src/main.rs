@@ -1,5 +1,6 @@
 //! The `stocktake` command.
 
+mod audit;
 mod backends;
 mod check;
 mod output;
@@ -33,6 +34,7 @@ struct Arguments {
 enum Command {
     Check(check::Check),
     Replay(replay::Replay),
+    Audit(audit::Audit),
 }
 
 fn main() -> ExitCode {
@@ -41,5 +43,6 @@ fn main() -> ExitCode {
     output.exit(match command {
         Command::Check(check) => check.run(output),
         Command::Replay(replay) => replay.run(output),
+        Command::Audit(audit) => audit.run(output),
     })
 }

@@ -37,7 +37,7 @@ mod versions;
 
 pub use documents::validate;
 pub use invariants::{check_carried, check_version};
-pub(crate) use layout::{root_path, seq_of};
+pub use layout::{root_path, seq_of};
 use stocktake_spec::rules::Rule;
 
 /// A broken rule. The two texts read well after "Expected:" and "Found:".
