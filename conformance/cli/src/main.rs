@@ -3,6 +3,7 @@
 mod audit;
 mod backends;
 mod check;
+mod gate;
 mod output;
 mod replay;
 mod schema;
@@ -35,6 +36,7 @@ enum Command {
     Check(check::Check),
     Replay(replay::Replay),
     Audit(audit::Audit),
+    Gate(gate::Gate),
 }
 
 fn main() -> ExitCode {
@@ -44,5 +46,6 @@ fn main() -> ExitCode {
         Command::Check(check) => check.run(output),
         Command::Replay(replay) => replay.run(output),
         Command::Audit(audit) => audit.run(output),
+        Command::Gate(gate) => gate.run(output),
     })
 }

@@ -1,0 +1,5 @@
+//! The `stocktake` command, run as a user runs it.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod gate;
