@@ -165,7 +165,7 @@ impl<'a> Compatibility<'a> {
                 findings.push(major);
                 if kind.overlaps {
                     let message = format!(
-                        "Old readers cannot tell every {after} {name} from a {before} one."
+                        "Old readers cannot tell every {after} {name} document from a {before} one."
                     );
                     let advice = "Require a version field that the base's schema refuses.";
                     findings.push(finding(Level::Reminder, "unmarked", message, advice));
@@ -187,8 +187,9 @@ impl<'a> Compatibility<'a> {
                 && (after.is_none() || after == before) =>
             {
                 let fields = kind.added_fields.join(", ");
-                let message =
-                    format!("The {name} gains {fields}, and its minor version was not raised.");
+                let message = format!(
+                    "The {name} schema gains {fields}, and its minor version was not raised."
+                );
                 let advice = match after {
                     Some(FormatVersion { major, minor }) => {
                         format!("Make it {major}.{} in {file}.", u64::from(minor) + 1)

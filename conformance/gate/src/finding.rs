@@ -107,7 +107,7 @@ pub struct Finding {
     #[serde(flatten)]
     pub position: Position,
     pub message: String,
-    /// The constraint at the base and now, or the like.
+    /// What was edited, or the like.
     pub details: Vec<String>,
     /// How many documents it affects.
     pub documents: Counts,
@@ -166,6 +166,12 @@ impl Finding {
     }
 }
 
+/// "loses a", "gains b" or "loses a and gains b". Either list may be empty.
+pub(crate) fn changes(lost: String, gained: String) -> String {
+    let changes = [("loses", lost), ("gains", gained)].into_iter().filter(|it| !it.1.is_empty());
+    changes.map(|(verb, list)| format!("{verb} {list}")).collect::<Vec<_>>().join(" and ")
+}
+
 /// Documents, by where they came from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Counts {
@@ -187,7 +193,7 @@ pub struct Example {
     /// A JSON Pointer to the part that is refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pointer: Option<String>,
-    /// That part as JSON, cut short if it is long.
+    /// That part as JSON, cut short if it is long. Absent for a large object or array.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
     /// The whole of a small generated document.

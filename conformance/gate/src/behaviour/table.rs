@@ -6,7 +6,7 @@ use serde::Deserialize;
 use stocktake_spec::model::{self, Table, Transition};
 
 use super::histories::{Search, Target};
-use crate::finding::Remedy;
+use crate::finding::{Remedy, changes};
 use crate::side::Side;
 use crate::{Check, Finding, Level, Result};
 
@@ -96,15 +96,10 @@ pub fn compare(base: &Written, new: &Written, side: &Side, findings: &mut Vec<Fi
         let change = match &guards {
             [None, _] => "is new".to_owned(),
             [_, None] => "was removed".to_owned(),
-            [Some(old), Some(now)] => {
-                let changes = [("loses", old.difference(now)), ("gains", now.difference(old))];
-                let changes = changes.map(|(verb, guards)| (verb, listed(guards.collect())));
-                let changes = changes.iter().filter(|(_, guards)| !guards.is_empty());
-                changes
-                    .map(|(verb, guards)| format!("{verb} {guards}"))
-                    .collect::<Vec<_>>()
-                    .join(" and ")
-            }
+            [Some(old), Some(now)] => changes(
+                listed(old.difference(now).collect()),
+                listed(now.difference(old).collect()),
+            ),
         };
         let message =
             format!("The transition {} → {} by `{}` {change}.", row.from, row.to, row.operation);

@@ -44,7 +44,8 @@ impl Finding {
             match (pointer.as_deref(), value) {
                 (Some(""), Some(value)) => format!("  {name}: {value}"),
                 (Some(pointer), Some(value)) => format!("  {name}: {pointer} is {value}"),
-                _ => format!("  {name}"),
+                (None | Some(""), _) => format!("  {name}"),
+                (Some(pointer), None) => format!("  {name}: {pointer}"),
             }
         }));
         lines.push(self.advice.clone());

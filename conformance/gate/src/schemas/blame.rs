@@ -1,12 +1,17 @@
 //! Finds the edit behind a failure, and the value that it refuses.
 
 use jsonschema::ValidationError;
-use jsonschema::error::ValidationErrorKind::{AnyOf, OneOfNotValid};
+use jsonschema::error::ValidationErrorKind::{
+    AdditionalProperties, AnyOf, OneOfNotValid, PropertyNames,
+};
 use refschema_engine::schema::{Diagnostics, Issue};
 use serde_json::Value;
 
 use super::Schema;
+use crate::finding::changes;
 use crate::pointer::child;
+
+const VALUE_CHARACTERS_MAX: usize = 160;
 
 /// Keywords that cannot be why a value at their own place is refused.
 const INERT: [&str; 8] =
@@ -65,21 +70,52 @@ fn difference(
         .find_map(|key| difference(&child(pointer, key), before.get(key), after.get(key), false))
 }
 
-/// The place in `document` that `issue` is about, which the engine does not always disclose.
+/// The part of `document` that `issue` refuses, which the engine does not always disclose.
 pub fn locate(issue: &Issue, document: &Value, reader: &Schema<'_>) -> Option<String> {
     fn search(error: &ValidationError<'_>, pointer: &str) -> Option<String> {
+        let (is_it, path) = (error.schema_path().as_str() == pointer, error.instance_path());
         match error.kind() {
-            _ if error.schema_path().as_str() == pointer => Some(error.instance_path().to_string()),
+            AdditionalProperties { unexpected } if is_it => {
+                Some(child(path.as_str(), unexpected.first()?))
+            }
+            PropertyNames { error } if is_it => {
+                Some(child(path.as_str(), error.instance().as_str()?))
+            }
+            _ if is_it => Some(path.to_string()),
             AnyOf { context } | OneOfNotValid { context } => {
                 context.iter().flatten().find_map(|inner| search(inner, pointer))
             }
             _ => None,
         }
     }
-    issue.instance_path.clone().or_else(|| {
-        reader
-            .validator()?
-            .iter_errors(document)
-            .find_map(|error| search(&error, pointer_of(issue)))
-    })
+    reader.validator()?.iter_errors(document).find_map(|error| search(&error, pointer_of(issue)))
+}
+
+/// What an edit does to the value at `pointer`, in a line.
+pub fn described(pointer: &str, base: &Value, new: &Value) -> String {
+    let beyond = |mine: &[Value], theirs: &[Value]| {
+        let beyond = mine.iter().filter(|item| !theirs.contains(item));
+        beyond.map(shortened).collect::<Vec<_>>().join(", ")
+    };
+    let change = match (base.pointer(pointer), new.pointer(pointer)) {
+        (Some(Value::Array(before)), Some(Value::Array(after))) => {
+            changes(beyond(before, after), beyond(after, before))
+        }
+        (Some(before), Some(after)) if before != after => {
+            format!("was {} and is {}", shortened(before), shortened(after))
+        }
+        (None, Some(after)) => format!("is new: {}", shortened(after)),
+        (Some(before), None) => format!("is gone: {}", shortened(before)),
+        _ => String::new(),
+    };
+    format!("#{pointer} {}", if change.is_empty() { "now applies differently" } else { &change })
+}
+
+/// A value as JSON, cut short if it is long.
+pub fn shortened(value: &Value) -> String {
+    let text = value.to_string();
+    match text.char_indices().nth(VALUE_CHARACTERS_MAX) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
 }

@@ -253,12 +253,12 @@ fn undecided(Pair { kind, base, new }: &Pair<'_>, check: Check, pointer: &str) -
         Check::OldReaders => (base, "new"),
         _ => (new, "stored"),
     };
-    let message = format!("Could not decide whether every {who} {kind} meets #{pointer}.");
+    let message = format!("Could not decide whether all {who} {kind} documents meet #{pointer}.");
     let subject = format!("{kind}#{pointer}:undecided");
     let finding =
         Finding::new((Level::Inconclusive, check), &subject, new.position(pointer), message);
     let details = Vec::from_iter(
-        side.value.pointer(pointer).map(|it| format!("it is {}", trial::shortened(it))),
+        side.value.pointer(pointer).map(|it| format!("it is {}", blame::shortened(it))),
     );
     let advice = "Restate it without lookaround, back-references, formats, counted `contains` or \
         very large sizes.";
@@ -266,7 +266,8 @@ fn undecided(Pair { kind, base, new }: &Pair<'_>, check: Check, pointer: &str) -
 }
 
 fn unknown_fields_refused(kind: &str, subject: &str, position: Position) -> Finding {
-    let message = format!("Unknown fields must be ignored, and a {kind} that has one is refused.");
+    let message =
+        format!("Unknown fields must be ignored, but {kind} documents with one are refused.");
     let advice = "Remove the constraint, or no later minor version can add a field here.";
     Finding::new((Level::Fail, Check::UnknownFields), subject, position, message)
         .about(kind)

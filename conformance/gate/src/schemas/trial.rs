@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use refschema_engine::schema::{Document, Issue};
 use refschema_engine::{Policy, Work, compare};
-use serde_json::Value;
 
 use super::blame::{self, pointer_of};
 use super::{Origin, Pair, Schema, Stored, budgets};
@@ -13,7 +12,6 @@ use crate::{Check, Counts, Example, Finding, Level, Result};
 
 const EXAMPLES_MAX: usize = 3;
 const REPAIRS_PER_CAUSE: u64 = 20;
-const VALUE_CHARACTERS_MAX: usize = 160;
 const DOCUMENT_BYTES_MAX: usize = 4_096;
 
 pub struct Trial<'a> {
@@ -44,14 +42,6 @@ fn tally(counts: &mut Counts, origin: Origin) {
         Origin::Generated | Origin::Extended => &mut counts.generated,
         Origin::Catalog => &mut counts.catalog,
     } += 1;
-}
-
-pub fn shortened(value: &Value) -> String {
-    let text = value.to_string();
-    match text.char_indices().nth(VALUE_CHARACTERS_MAX) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
-    }
 }
 
 impl<'a> Trial<'a> {
@@ -176,26 +166,22 @@ impl<'a> Trial<'a> {
         let Pair { kind, base, new } = &self.pair;
         let path = issue.instance_path.as_deref().or(issue.instance_pattern.as_deref());
         let edit = blame::edit(pointer_of(issue), path.unwrap_or_default(), base, new);
-        let (place, why) = (path.filter(|it| !it.is_empty()).unwrap_or("the top"), &issue.message);
+        let place = path.filter(|it| !it.is_empty()).map(|it| format!(" at {it}"));
+        let (place, why) = (place.unwrap_or_default(), &issue.message);
         let (message, advice) = match self.check {
             Check::OldReaders => (
-                format!("Old readers refuse a {kind} that may now be written, at {place}. {why}"),
+                format!("Old readers refuse new {kind} documents{place}. {why}"),
                 "Keep to what the base allows, and put anything new in an optional field.",
             ),
             _ => (
-                format!("A stored {kind} becomes invalid, at {place}. {why}"),
+                format!("Stored {kind} documents become invalid{place}. {why}"),
                 "Keep accepting all that the base accepts.",
             ),
         };
         let finding =
             Finding::new((Level::Fail, self.check), subject, new.position(&edit), message);
-        let details = [("base", base), ("now", new)].map(|(label, side)| {
-            format!(
-                "{label}: #{edit} is {}",
-                side.value.pointer(&edit).map_or("absent".into(), shortened)
-            )
-        });
-        let finding = Finding { details: details.into(), ..finding };
+        let details = vec![blame::described(&edit, &base.value, &new.value)];
+        let finding = Finding { details, ..finding };
         let finding = finding.about(kind).advising(Remedy::MajorVersion, advice);
         Cause { finding, hits_declared: false, hits_extended: false }
     }
@@ -205,7 +191,8 @@ impl<'a> Trial<'a> {
         let document = is_shown.then(|| stored.json.to_value().ok()).flatten();
         let pointer = document.as_ref().and_then(|it| blame::locate(issue, it, self.roles().1));
         let value = document.as_ref().zip(pointer.as_ref()).and_then(|(it, at)| it.pointer(at));
-        let value = value.map(shortened);
+        let value =
+            value.map(blame::shortened).filter(|it| it.starts_with('"') || !it.ends_with('…'));
         let is_small = is_generated && stored.json.as_str().len() <= DOCUMENT_BYTES_MAX;
         Example {
             name: stored.name.clone(),

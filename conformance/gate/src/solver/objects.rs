@@ -20,6 +20,10 @@ struct Demands {
     most: usize,
 }
 
+fn plain_name(taken: &Members) -> Option<String> {
+    Some(format!("x{}", taken.len())).filter(|name| !taken.contains_key(name))
+}
+
 impl Solver {
     pub(super) fn object(&mut self, facts: &[Formula]) -> Answer {
         let Some((least, most)) = self.sizes(facts) else { return Answer::Nothing };
@@ -103,12 +107,21 @@ impl Solver {
         if !self.spend(demands.least) {
             return Answer::Unknown;
         }
+        let mut last = None;
         while members.len() < demands.least {
-            match self.new_member(demands, Formula::TRUE, Formula::TRUE, &members) {
-                Answer::Found((name, value)) => members.insert(name, value),
+            // Where a plain name will do as the last one did, there is nothing to search for.
+            let plain = plain_name(&members).filter(|name| self.due(demands, name) == last);
+            let member = match plain.zip(last) {
+                Some(member) => Answer::Found(member),
+                None => self.new_member(demands, Formula::TRUE, Formula::TRUE, &members),
+            };
+            let (name, value) = match member {
+                Answer::Found(member) => member,
                 Answer::Nothing => return Answer::Nothing,
                 Answer::Unknown => return Answer::Unknown,
             };
+            members.insert(name, value);
+            last = Some(value);
         }
         let values = self.values(members.values().copied());
         values.and_then(|values| Answer::Found(members.into_keys().zip(values).collect()))
@@ -162,8 +175,8 @@ impl Solver {
                 self.undeclared_member(every, names, wanted, taken)
             });
         }
-        let plain = format!("x{}", taken.len());
-        let name = if self.holds_for(names, &plain) == Some(true) && !taken.contains_key(&plain) {
+        let plain = plain_name(taken).filter(|name| self.holds_for(names, name) == Some(true));
+        let name = if let Some(plain) = plain {
             Answer::Found(Value::String(plain))
         } else {
             let used = self.one_of(taken.keys().map(String::as_str));

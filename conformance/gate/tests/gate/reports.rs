@@ -14,9 +14,8 @@ fn the_terminal_report_gives_the_place_the_change_an_example_and_the_next_step()
     let text = repository.gate().text();
     let (finding, summary) = text.split_once("\n\n").unwrap();
     let expected = r#"spec/light.schema.json:4: fail [old-readers]
-  Old readers refuse a light that may now be written, at /state. The value must be one of those listed.
-    base: #/properties/state/enum is ["on"]
-    now: #/properties/state/enum is ["on","off"]
+  Old readers refuse new light documents at /state. The value must be one of those listed.
+    #/properties/state/enum gains "off"
   It affects 1 document (1 generated).
     generated: /state is "off"
   Keep to what the base allows, and put anything new in an optional field. Or raise the major version in spec/compatibility.json."#;
@@ -32,7 +31,7 @@ fn every_form_gives_the_file_and_line_and_keeps_a_name_as_text() {
     let (file, line) = (&report.findings[0].position.file, report.findings[0].position.line);
 
     let annotations = report.annotations();
-    let start = format!("::error file={file},line={line},title=fail%3A stored-catalogs::A stored");
+    let start = format!("::error file={file},line={line},title=fail%3A stored-catalogs::Stored");
     assert!(annotations.starts_with(&start) && annotations.contains("50%25"), "{annotations}");
     assert_eq!(annotations.lines().count(), 1);
     assert!(!report.text().contains('\u{1b}') && !report.text().contains("\n::"));

@@ -112,6 +112,20 @@ fn a_narrower_type_fails_for_a_field_that_no_sample_uses() {
 }
 
 #[test]
+fn a_limit_far_above_every_sample_fails() {
+    let repository = Repository::of(&["root"]);
+    repository.change("root", "/properties", |fields| {
+        fields["products"]["maxProperties"] = 10_000.into();
+        fields["retired"]["maxItems"] = 10_000.into();
+    });
+    let findings = [
+        "fail stored-catalogs:root#/properties/products/maxProperties",
+        "fail stored-catalogs:root#/properties/retired/maxItems",
+    ];
+    expect(&repository.gate(), Fail, &findings);
+}
+
+#[test]
 fn a_fifth_state_fails_old_readers() {
     let repository = Repository::of(&["leaf"]);
     repository
