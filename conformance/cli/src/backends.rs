@@ -43,7 +43,11 @@ impl BuiltIn {
 /// The backend that a trace was saved from.
 pub fn from_recipe(recipe: &Value) -> Result<Box<dyn Backend>> {
     let named = recipe.as_str().and_then(|name| BuiltIn::from_str(name, false).ok());
-    named.map(BuiltIn::backend).with_context(|| {
+    let broken = || {
+        let all = crate::selftest::broken_backends();
+        all.iter().find(|broken| recipe == broken.about.name)?.catalog_backend()
+    };
+    named.map(BuiltIn::backend).or_else(broken).with_context(|| {
         format!("it was saved from {recipe}, which is not built in. Name one with --backend")
     })
 }

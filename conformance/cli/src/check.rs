@@ -53,7 +53,7 @@ enum SuiteName {
     Schema,
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     let length = text.parse::<jiff::SignedDuration>().ok().and_then(|d| Duration::try_from(d).ok());
     length
         .filter(|length| !length.is_zero())

@@ -7,6 +7,7 @@ mod gate;
 mod output;
 mod replay;
 mod schema;
+mod selftest;
 mod store;
 
 use std::process::ExitCode;
@@ -35,6 +36,7 @@ struct Arguments {
 enum Command {
     Check(check::Check),
     Replay(replay::Replay),
+    Selftest(selftest::Selftest),
     Audit(audit::Audit),
     Gate(gate::Gate),
 }
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
     output.exit(match command {
         Command::Check(check) => check.run(output),
         Command::Replay(replay) => replay.run(output),
+        Command::Selftest(selftest) => selftest.run(output),
         Command::Audit(audit) => audit.run(output),
         Command::Gate(gate) => gate.run(output),
     })
