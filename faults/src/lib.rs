@@ -14,6 +14,7 @@
 
 mod bucket;
 mod clock;
+mod exhaustive;
 mod fault;
 mod guided;
 mod plan;
@@ -27,6 +28,7 @@ mod world;
 
 pub use bucket::{Bucket, Object};
 pub use clock::{Clock, ClockFault};
+pub use exhaustive::{CrashPoint, Exhaustive};
 pub use fault::{Fault, InPlace, Quirks};
 pub use guided::Guided;
 pub use plan::{Choice, Plan, Waiting};

@@ -1,7 +1,7 @@
 //! The seam between the scheduler and whatever decides its next step.
 
 use crate::step::Key;
-use crate::{Fault, TaskId, Verb};
+use crate::{Event, Fault, TaskId, Verb};
 
 /// A request that could proceed now.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +24,9 @@ pub struct Choice {
 pub trait Plan {
     /// Chooses among `waiting`, which is never empty and is in the order of issue.
     fn choose(&mut self, waiting: &[Waiting]) -> Choice;
+
+    /// Learns what came of its choice.
+    fn took(&mut self, _event: &Event) {}
 }
 
 /// The plainest choice: the task that ran last goes on, else the oldest request that has a caller.

@@ -184,6 +184,7 @@ impl<'a> Sim<'a> {
         let choice = plan.choose(&world.waiting);
         let event = world.perform(choice);
         drop(world);
+        plan.took(&event);
         if event.fault.is_some_and(Fault::is_crash) {
             self.kill(event.process);
         }

@@ -4,6 +4,7 @@
 pub mod check;
 
 mod backend;
+mod casts;
 mod fixed;
 mod generate;
 mod narrate;

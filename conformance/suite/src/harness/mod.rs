@@ -1,5 +1,6 @@
 //! Search, shrinking, traces and reports, for any [`Suite`] that runs on the scheduler.
 
+mod exhaustive;
 mod report;
 mod search;
 mod shrink;
@@ -7,8 +8,9 @@ mod story;
 mod terminal;
 mod trace;
 
+pub use exhaustive::{BOUNDS, Cast, CastReport};
 pub use report::{Failure, Mix, Report, RuleReport, RuleStatus, Verdict};
-pub use search::{Search, run_cases, scenario_seed};
+pub use search::{Search, scenario_seed};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use shrink::{Shrunk, shrink};

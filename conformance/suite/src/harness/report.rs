@@ -1,11 +1,11 @@
 //! What a search found. As JSON, this is one of the `backends` of `stocktake check --json`.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{RuleText, Run, Search, Story, Suite, Trace, Violation};
+use super::{CastReport, RuleText, Run, Search, Shrunk, Story, Suite, Trace, Violation};
 
 /// What a search says about a backend. The worst of several is the greatest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -70,6 +70,11 @@ pub struct Failure {
 }
 
 impl Failure {
+    pub(super) fn of_shrunk<S: Suite>(suite: &S, case: Option<String>, shrunk: Shrunk<S::Scenario>) -> Option<Self> {
+        let failure = Self::of(suite, &shrunk.scenario, shrunk.run)?;
+        Some(Self { case, is_minimal: shrunk.is_minimal, ..failure })
+    }
+
     /// The failure in `run`, if there is one.
     pub fn of<S: Suite>(suite: &S, scenario: &S::Scenario, run: Run) -> Option<Self> {
         let trace = Trace::of(suite, scenario, &run);
@@ -111,6 +116,9 @@ pub struct Report {
     pub trace_digest: String,
     pub mix: Mix,
     pub rules: Vec<RuleReport>,
+    /// What an exhaustive run covered.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub casts: Vec<CastReport>,
     pub failure: Option<Failure>,
 }
 
@@ -126,17 +134,28 @@ pub(super) struct Totals {
     mid_write_crashes: u64,
     digest: u64,
     exercised: Vec<u64>,
-    violations: BTreeMap<String, u64>,
+    violations: BTreeSet<String>,
 }
 
 impl Totals {
+    fn count(&mut self, storage_requests: u64, digest: u64, exercised: &[u64]) {
+        self.storage_requests += storage_requests;
+        self.digest = super::scenario_seed(self.digest ^ digest, 0);
+        self.exercised.resize(self.exercised.len().max(exercised.len()), 0);
+        self.exercised.iter_mut().zip(exercised).for_each(|(sum, count)| *sum += count);
+    }
+
+    /// Adds the sums of other fixed cases.
+    pub fn merge(&mut self, other: Self) {
+        self.count(other.storage_requests, other.digest, &other.exercised);
+        self.fixed_cases += other.fixed_cases;
+        self.violations.extend(other.violations);
+    }
+
     pub fn add(&mut self, run: &Run, is_random: bool) {
-        self.storage_requests += run.storage_requests;
-        self.digest = super::scenario_seed(self.digest ^ run.digest, 0);
-        self.exercised.resize(self.exercised.len().max(run.exercised.len()), 0);
-        self.exercised.iter_mut().zip(&run.exercised).for_each(|(sum, count)| *sum += count);
+        self.count(run.storage_requests, run.digest, &run.exercised);
         if let Some(violation) = &run.violation {
-            *self.violations.entry(violation.rule.clone()).or_default() += 1;
+            self.violations.insert(violation.rule.clone());
         }
         if !is_random {
             self.fixed_cases += 1;
@@ -159,7 +178,7 @@ impl Totals {
         let line = |(at, text): (usize, RuleText)| {
             let exercised = self.exercised.get(at).copied().unwrap_or(0);
             let status = match exercised {
-                _ if self.violations.contains_key(text.id) => RuleStatus::Fail,
+                _ if self.violations.contains(text.id) => RuleStatus::Fail,
                 _ if text.skipped.is_some() => RuleStatus::Skipped,
                 0 => RuleStatus::Unexercised,
                 _ => RuleStatus::Pass,
@@ -190,6 +209,7 @@ impl Totals {
                 mid_write_crash: share(self.mid_write_crashes, self.scenarios),
             },
             rules,
+            casts: Vec::new(),
             failure,
         }
     }

@@ -52,6 +52,15 @@ pub fn scenario_seed(seed: u64, index: u64) -> u64 {
 }
 
 impl Search {
+    pub(super) fn on_every_thread(&self, work: impl Fn() + Sync) {
+        std::thread::scope(|scope| {
+            for _ in 1..self.threads {
+                scope.spawn(&work);
+            }
+            work();
+        });
+    }
+
     /// Runs the fixed cases and then the random ones, up to the first failure, and shrinks that.
     /// `progress` is told how many random scenarios are done.
     pub fn run<S: Suite>(
@@ -104,7 +113,7 @@ impl<S> InOrder<S> {
 }
 
 /// Runs `case(0)`, `case(1)` and so on, until there are no more or one fails.
-pub fn run_cases<S: Suite>(
+fn run_cases<S: Suite>(
     suite: &S,
     search: &Search,
     case: &(dyn Fn(u64) -> Option<Case<S::Scenario>> + Sync),
@@ -128,17 +137,11 @@ pub fn run_cases<S: Suite>(
             progress(results.totals.scenarios);
         }
     };
-    std::thread::scope(|scope| {
-        for _ in 1..search.threads {
-            scope.spawn(work);
-        }
-        work();
-    });
+    search.on_every_thread(work);
     let (InOrder { totals, stop, .. }, elapsed) = (results.into_inner(), began.elapsed());
     let failure = stop.map(|(case, run)| {
         let shrunk = shrink(suite, &case, run?, search.shrink_time)?;
-        let failure = Failure::of(suite, &shrunk.scenario, shrunk.run);
-        Ok(failure.map(|f| Failure { case: case.name, is_minimal: shrunk.is_minimal, ..f }))
+        Ok(Failure::of_shrunk(suite, case.name, shrunk))
     });
     Ok(totals.report(suite, search, elapsed, failure.transpose()?.flatten()))
 }

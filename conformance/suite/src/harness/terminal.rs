@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use super::{Failure, Report, RuleStatus, Story, Verdict};
+use super::{BOUNDS, CastReport, Failure, Report, RuleStatus, Story, Verdict};
 
 impl Display for Verdict {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
@@ -80,6 +80,19 @@ impl Display for Failure {
     }
 }
 
+impl Report {
+    fn write_casts(&self, f: &mut Formatter<'_>) -> Result {
+        let width = self.casts.iter().map(|cast| cast.name.len()).max().unwrap_or(0);
+        writeln!(f, "\n  {:width$}  crash points  interleavings", "cast")?;
+        for CastReport { name, crash_points, interleavings, is_complete } in &self.casts {
+            let (count, note) = (grouped(*interleavings), if *is_complete { "" } else { " so far" });
+            writeln!(f, "  {name:width$}  {crash_points:>12}  {count:>13}{note}")?;
+        }
+        writeln!(f, "\n  Bounds:")?;
+        BOUNDS.split_inclusive(". ").try_for_each(|line| writeln!(f, "  - {}", line.trim_end()))
+    }
+}
+
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         let name = printable(&self.name);
@@ -103,12 +116,13 @@ impl Display for Report {
         }
         let [random, fixed, requests] =
             [self.scenarios, self.fixed_cases, self.storage_requests].map(grouped);
-        writeln!(
-            f,
-            "\n  {random} random scenarios and {fixed} fixed ones made {requests} storage requests \
-             in {:.1} s.",
-            self.seconds
-        )?;
+        let runs = if self.casts.is_empty() {
+            format!("{random} random scenarios and {fixed} fixed ones")
+        } else {
+            self.write_casts(f)?;
+            format!("{fixed} runs")
+        };
+        writeln!(f, "\n  {runs} made {requests} storage requests in {:.1} s.", self.seconds)?;
         let [committed, raced, crashed] =
             [self.mix.committed, self.mix.lost_race, self.mix.mid_write_crash].map(|x| x * 100.0);
         if self.scenarios > 0 {
