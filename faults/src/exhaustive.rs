@@ -123,16 +123,26 @@ impl Exhaustive {
             for early in (0..late).rev() {
                 if clock[steps[early].racer] <= early && !steps[early].commutes_with(step) {
                     races.extend((steps[early].racer != step.racer).then_some(early));
-                    clock.iter_mut().zip(&clocks[early]).for_each(|(own, other)| *own = *other.max(own));
+                    clock
+                        .iter_mut()
+                        .zip(&clocks[early])
+                        .for_each(|(own, other)| *own = *other.max(own));
                 }
             }
             clock[step.racer] = late + 1;
             clocks.push(clock);
             for early in races.into_iter().filter(|_| late >= self.replayed) {
                 let precedes = |one: usize, other: usize| clocks[other][steps[one].racer] > one;
-                let free: Vec<_> = (early + 1..late).filter(|&at| !precedes(early, at)).chain([late]).collect();
-                let can_lead = |&(nth, &at): &(usize, &usize)| free[..nth].iter().all(|&before| !precedes(before, at));
-                let leaders = free.iter().enumerate().filter(can_lead).fold(0u32, |bits, (_, &at)| bits | 1 << steps[at].racer);
+                let free: Vec<_> =
+                    (early + 1..late).filter(|&at| !precedes(early, at)).chain([late]).collect();
+                let can_lead = |&(nth, &at): &(usize, &usize)| {
+                    free[..nth].iter().all(|&before| !precedes(before, at))
+                };
+                let leaders = free
+                    .iter()
+                    .enumerate()
+                    .filter(can_lead)
+                    .fold(0u32, |bits, (_, &at)| bits | 1 << steps[at].racer);
                 if self.forks[early].to_try & leaders == 0 {
                     self.forks[early].to_try |= 1 << leaders.trailing_zeros();
                 }
@@ -152,7 +162,8 @@ impl Exhaustive {
                 asleep.extend(before.iter().filter(|touch| touch.commutes_with(taken)).cloned());
             }
             let ready = waiting.iter().filter_map(|request| self.racer_of(request.task));
-            let chosen = ready.filter(|racer| asleep.iter().all(|touch| touch.racer != *racer)).min()?;
+            let chosen =
+                ready.filter(|racer| asleep.iter().all(|touch| touch.racer != *racer)).min()?;
             self.forks.push(Fork { chosen, taken: None, to_try: 1 << chosen, asleep });
         }
         Some(self.forks[self.depth].chosen)
@@ -167,14 +178,16 @@ impl Plan for Exhaustive {
             return Choice { index, fault: None };
         }
         let racer = if self.is_redundant { None } else { self.decide(waiting) };
-        let index = racer.and_then(|racer| waiting.iter().position(|w| w.task == self.racers[racer]));
+        let index =
+            racer.and_then(|racer| waiting.iter().position(|w| w.task == self.racers[racer]));
         (self.is_deciding, self.is_redundant) = (index.is_some(), index.is_none());
         let index = index.unwrap_or(0);
         let Waiting { task, verb, .. } = waiting[index];
         let Some(racer) = self.racer_of(task).filter(|_| verb.is_write()) else {
             return Choice { index, fault: None };
         };
-        let crash = self.crash.filter(|crash| (crash.task, crash.nth) == (task, self.writes[racer]));
+        let crash =
+            self.crash.filter(|crash| (crash.task, crash.nth) == (task, self.writes[racer]));
         self.writes[racer] += 1;
         self.writes_max[racer] = self.writes_max[racer].max(self.writes[racer]);
         Choice { index, fault: crash.map(|crash| crash.fault) }
@@ -184,7 +197,8 @@ impl Plan for Exhaustive {
         let Some(racer) = self.racer_of(event.task).filter(|_| self.is_deciding) else { return };
         // A torn put leaves a file beside its target, which a listing shows.
         let changes = event.effect.is_some() || matches!(event.fault, Some(Fault::CrashDuring(_)));
-        let (bucket, path, is_listing) = (event.bucket, event.path.clone(), event.verb == Verb::List);
+        let (bucket, path, is_listing) =
+            (event.bucket, event.path.clone(), event.verb == Verb::List);
         self.forks[self.depth].taken = Some(Touch { racer, bucket, path, is_listing, changes });
         self.depth += 1;
     }
@@ -231,13 +245,28 @@ mod tests {
             let (store, seen) = (sim.handle().store(0), &seen);
             sim.spawn(task as TaskId, task as u16, async move {
                 for (nth, request) in requests.iter().enumerate() {
-                    let (path, body) = (Path::from(format!("d/{}", request % 2)), format!("{task}{nth}"));
+                    let (path, body) =
+                        (Path::from(format!("d/{}", request % 2)), format!("{task}{nth}"));
                     let answer = match request / 2 {
                         0 => store.put(&path, body.into()).await.is_ok().to_string(),
-                        1 => store.put_opts(&path, body.into(), PutMode::Create.into()).await.is_ok().to_string(),
+                        1 => store
+                            .put_opts(&path, body.into(), PutMode::Create.into())
+                            .await
+                            .is_ok()
+                            .to_string(),
                         2 => store.delete(&path).await.is_ok().to_string(),
-                        3 => format!("{:?}", store.list(Some(&"d".into())).map_ok(|m| m.location).try_collect::<Vec<_>>().await),
-                        _ => format!("{:?}", async { store.get(&path).await?.bytes().await }.await.ok()),
+                        3 => format!(
+                            "{:?}",
+                            store
+                                .list(Some(&"d".into()))
+                                .map_ok(|m| m.location)
+                                .try_collect::<Vec<_>>()
+                                .await
+                        ),
+                        _ => format!(
+                            "{:?}",
+                            async { store.get(&path).await?.bytes().await }.await.ok()
+                        ),
                     };
                     seen.borrow_mut()[task].push(answer);
                 }
@@ -260,7 +289,8 @@ mod tests {
                 let Some((taken, _)) = every.forks.last_mut() else { break };
                 (*taken, every.depth) = (*taken + 1, 0);
             }
-            let (mut plan, mut reduced, mut runs) = (Exhaustive::new(&[0, 1, 2], None), BTreeSet::new(), 0);
+            let (mut plan, mut reduced, mut runs) =
+                (Exhaustive::new(&[0, 1, 2], None), BTreeSet::new(), 0);
             while runs == 0 || plan.advance() {
                 reduced.insert(outcome(&program, &mut plan));
                 runs += 1;

@@ -34,6 +34,9 @@ pub struct Check {
     /// Run only the i-th of n shares of the scenarios; give every share the same --seed
     #[arg(long, value_name = "i/n", value_parser = shard, requires = "seed")]
     shard: Option<(u64, u64)>,
+    /// Run every interleaving and crash point of a few small casts, not random scenarios
+    #[arg(long, conflicts_with_all = ["cases", "shard", "suite"])]
+    exhaustive: bool,
     /// [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -81,8 +84,11 @@ impl Check {
 
     fn catalog_suite(&self, output: Output) -> Result<Vec<Report>> {
         let store = self.store.as_deref().map(ScratchStore::open).transpose()?;
-        let chosen =
-            if self.backend.is_empty() { BuiltIn::value_variants() } else { &self.backend };
+        let chosen = match &self.backend[..] {
+            [] if self.exhaustive => &[BuiltIn::Reference],
+            [] => BuiltIn::value_variants(),
+            named => named,
+        };
         let mut reports = Vec::new();
         for built_in in chosen {
             let (backend, mut budget) = (built_in.backend(), built_in.budget());
@@ -91,7 +97,7 @@ impl Check {
                 suite = suite.on_store(store.real());
                 budget = Budget { cases: budget.cases.min(200), fixed_cases_max: 100 };
             }
-            reports.push(self.search(&suite, &self.settings(budget), output)?);
+            reports.push(self.search_catalog(&suite, &self.settings(budget), output)?);
         }
         store.map(ScratchStore::remove).transpose()?;
         Ok(reports)
@@ -118,6 +124,22 @@ impl Check {
             shard: self.shard.unwrap_or(usual.shard),
             ..usual
         }
+    }
+
+    /// Like [`Self::search`], but exhaustive if that was asked for.
+    pub fn search_catalog(
+        &self,
+        suite: &CatalogSuite,
+        search: &Search,
+        output: Output,
+    ) -> Result<Report> {
+        if !self.exhaustive {
+            return self.search(suite, search, output);
+        }
+        let bar = output.progress(&suite.backend(), None);
+        let report = search.exhaust(suite, &suite.casts(), &|done| bar.set_position(done));
+        bar.finish_and_clear();
+        self.publish(report?, output)
     }
 
     /// Searches one backend, saves the trace of any failure, and prints the report.

@@ -31,14 +31,27 @@ impl CatalogSuite<'_> {
             let repair = Repair { product: "prices".into() };
             cast(
                 name,
-                vec![("admin", SetEmbargo { on: !on }), ("sealer", begin("prices")), ("sealer-2", ReadFull)],
-                vec![("sealer", seal("prices")), ("admin", SetEmbargo { on }), ("sealer-2", repair)],
+                vec![
+                    ("admin", SetEmbargo { on: !on }),
+                    ("sealer", begin("prices")),
+                    ("sealer-2", ReadFull),
+                ],
+                vec![
+                    ("sealer", seal("prices")),
+                    ("admin", SetEmbargo { on }),
+                    ("sealer-2", repair),
+                ],
             )
         };
         let mut casts = vec![
             cast(
                 "two seals and a reader",
-                vec![("admin", Describe), ("sealer", begin("prices")), ("sealer-2", begin("GDP")), ("reader", Read)],
+                vec![
+                    ("admin", Describe),
+                    ("sealer", begin("prices")),
+                    ("sealer-2", begin("GDP")),
+                    ("reader", Read),
+                ],
                 vec![("sealer", seal("prices")), ("sealer-2", seal("GDP")), ("reader", Read)],
             ),
             toggle("a seal, embargo going on, and a repair", true),
@@ -55,13 +68,24 @@ impl CatalogSuite<'_> {
                 ],
                 vec![
                     ("admin", Release { picks: vec![pick(Place::Embargoed)] }),
-                    ("admin-2", Rollback { target: pick(Place::Superseded), names_target: false, names_head: false }),
+                    (
+                        "admin-2",
+                        Rollback {
+                            target: pick(Place::Superseded),
+                            names_target: false,
+                            names_head: false,
+                        },
+                    ),
                     ("admin-3", Prune { dry_run: false }),
                 ],
             ),
             cast(
                 "a fold, a cancel and a release",
-                vec![("admin", Describe), ("admin-2", Act::send_due("prices", true)), ("admin-3", ReadFull)],
+                vec![
+                    ("admin", Describe),
+                    ("admin-2", Act::send_due("prices", true)),
+                    ("admin-3", ReadFull),
+                ],
                 vec![
                     ("admin", ReleaseJob),
                     ("admin-2", Cancel { pick: pick(Place::Unrecorded) }),
@@ -69,7 +93,9 @@ impl CatalogSuite<'_> {
                 ],
             ),
         ];
-        casts.retain(|cast| cast.scenario.actions.iter().all(|action| action.act.suits(&self.abilities)));
+        casts.retain(|cast| {
+            cast.scenario.actions.iter().all(|action| action.act.suits(&self.abilities))
+        });
         casts
     }
 }

@@ -70,7 +70,11 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub(super) fn of_shrunk<S: Suite>(suite: &S, case: Option<String>, shrunk: Shrunk<S::Scenario>) -> Option<Self> {
+    pub(super) fn of_shrunk<S: Suite>(
+        suite: &S,
+        case: Option<String>,
+        shrunk: Shrunk<S::Scenario>,
+    ) -> Option<Self> {
         let failure = Self::of(suite, &shrunk.scenario, shrunk.run)?;
         Some(Self { case, is_minimal: shrunk.is_minimal, ..failure })
     }

@@ -85,7 +85,8 @@ impl Report {
         let width = self.casts.iter().map(|cast| cast.name.len()).max().unwrap_or(0);
         writeln!(f, "\n  {:width$}  crash points  interleavings", "cast")?;
         for CastReport { name, crash_points, interleavings, is_complete } in &self.casts {
-            let (count, note) = (grouped(*interleavings), if *is_complete { "" } else { " so far" });
+            let (count, note) =
+                (grouped(*interleavings), if *is_complete { "" } else { " so far" });
             writeln!(f, "  {name:width$}  {crash_points:>12}  {count:>13}{note}")?;
         }
         writeln!(f, "\n  Bounds:")?;
