@@ -43,7 +43,9 @@ pub(super) async fn finish_seals(
     // One at a time, since a later one may be built on an earlier one.
     let mut head = head;
     for one in sealed.chunks(1) {
-        let recorded = record(storage, head.clone(), one).await?;
+        let is_begun = !batch.members.is_empty();
+        let recorded = record(storage, head.clone(), one).await;
+        let recorded = recorded.map_err(|error| if is_begun { Error::unknown(error) } else { error })?;
         batch.seq = recorded.seq;
         batch.members.extend(recorded.members);
         head = storage.held().unwrap_or(head);
