@@ -93,10 +93,10 @@ pub fn acceptance_cases() -> Vec<Case<Scenario>> {
         ),
         named(
             "D6: concurrent seals of two products both go live",
-            vec![publish(), Act::publish("GDP")],
+            vec![begin.clone(), finish.clone(), Act::publish("GDP")],
             2,
         )
-        .struck(0, 8, stall),
+        .struck(1, 4, stall),
         named(
             "D6: a writer killed inside its root leaves the head usable",
             vec![publish(), Describe, Read, Describe],

@@ -45,7 +45,8 @@ pub(super) async fn finish_seals(
     for one in sealed.chunks(1) {
         let is_begun = !batch.members.is_empty();
         let recorded = record(storage, head.clone(), one).await;
-        let recorded = recorded.map_err(|error| if is_begun { Error::unknown(error) } else { error })?;
+        let recorded =
+            recorded.map_err(|error| if is_begun { Error::unknown(error) } else { error })?;
         batch.seq = recorded.seq;
         batch.members.extend(recorded.members);
         head = storage.held().unwrap_or(head);
