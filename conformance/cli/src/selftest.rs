@@ -15,6 +15,7 @@ use crate::output::Output;
 pub fn broken_backends() -> Vec<Broken> {
     let mut all = Vec::new();
     all.extend(stocktake_broken::catalog::all());
+    all.extend(crate::schema::broken());
     all
 }
 

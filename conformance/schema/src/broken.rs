@@ -11,7 +11,7 @@ use refschema_engine::storage::{
 use refschema_engine::*;
 
 macro_rules! flaws {
-    ($($flaw:ident = $name:literal, $mistake:literal;)+) => {
+    ($($flaw:ident = $name:literal breaks $rule:literal, $mistake:literal;)+) => {
         /// A mistake that a storage adapter could make.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub enum Flaw {
@@ -27,6 +27,11 @@ macro_rules! flaws {
                 match self { $(Self::$flaw => $name,)+ }
             }
 
+            /// The rule that must catch it. It may break others too.
+            pub fn rule(self) -> &'static str {
+                match self { $(Self::$flaw => $rule,)+ }
+            }
+
             /// What the adapter does wrong.
             pub fn mistake(self) -> &'static str {
                 match self { $(Self::$flaw => $mistake,)+ }
@@ -36,31 +41,56 @@ macro_rules! flaws {
 }
 
 flaws! {
-    ProofSurvivesWrite = "proof-survives-write", "Activation reads the epoch from a cache that only batches refresh";
-    DeleteKeepsEpoch = "delete-keeps-epoch", "Deleting an object does not raise the epoch";
-    ExpiredLeaseCommits = "expired-lease-commits", "A batch's commit does not see that its lease has ended";
-    LiveLeaseStolen = "live-lease-stolen", "A claim does not see that another worker holds the task";
-    LeaseNeverEnds = "lease-never-ends", "A task that was claimed once is never offered again";
-    DiagnosticShowsValue = "diagnostic-shows-value", "A finding is stored with the object's data in its message";
-    CancellationLost = "cancellation-lost", "The write of a cancelled task is dropped";
-    BatchAfterCancellation = "batch-after-cancellation", "A batch reads its task from a cache, and stores findings after a cancellation";
-    StaleRecheck = "stale-recheck", "The recheck before a commit is answered from the batch's own scan";
-    ScanSkipsRow = "scan-skips-row", "A scan resumes one id too far";
-    FindingsCommitEarly = "findings-commit-early", "Findings commit before their checkpoint";
-    FindingsOverwritten = "findings-overwritten", "Each batch's findings replace those before";
-    DryRunCommits = "dry-run-commits", "An import's objects commit as they are written";
-    OneEventPerCommit = "one-event-per-commit", "Only a transaction's first event is stored";
-    ValidationTouchesObject = "validation-touches-object", "A revalidation stamps the objects that it checks";
-    EvidenceNotWritten = "evidence-not-written", "An update keeps the object's old evidence";
-    CountsOldEvidence = "counts-old-evidence", "Totals stay with the evidence for revision 2";
-    ComputedIgnoresFence = "computed-ignores-fence", "Derived values are served whatever their generation";
-    RunningScanUnseen = "running-scan-unseen", "A request does not see the scan that is running";
-    SupersededBatchCounts = "superseded-batch-counts", "A batch reads the active revision from its task";
-    ActivationQueuesNothing = "activation-queues-nothing", "The tasks of an activation are dropped";
-    RetiredLosesProvenance = "retired-loses-provenance", "A retired revision is read without its activation time";
-    ClassShowsStaged = "class-shows-staged", "A class is read with its newest revision's flag";
-    LastActivationWins = "last-activation-wins", "An activation reads the class as it was before the last one";
-    RestoreDropsEvidence = "restore-drops-evidence", "A restore leaves the evidence out";
+    ProofSurvivesWrite = "proof-survives-write" breaks "proof-is-current",
+        "Activation reads the epoch from a cache that only batches refresh";
+    DeleteKeepsEpoch = "delete-keeps-epoch" breaks "honest-readiness",
+        "Deleting an object does not raise the epoch";
+    ExpiredLeaseCommits = "expired-lease-commits" breaks "lease-fences",
+        "A batch's commit does not see that its lease has ended";
+    LiveLeaseStolen = "live-lease-stolen" breaks "lease-fences",
+        "A claim does not see that another worker holds the task";
+    LeaseNeverEnds = "lease-never-ends" breaks "scans-finish",
+        "A task that was claimed once is never offered again";
+    DiagnosticShowsValue = "diagnostic-shows-value" breaks "values-redacted",
+        "A finding is stored with the object's data in its message";
+    CancellationLost = "cancellation-lost" breaks "honest-replies",
+        "The write of a cancelled task is dropped";
+    BatchAfterCancellation = "batch-after-cancellation" breaks "finished-is-final",
+        "A batch reads its task from a cache, and stores findings after a cancellation";
+    StaleRecheck = "stale-recheck" breaks "exact-counts",
+        "The recheck before a commit is answered from the batch's own scan";
+    ScanSkipsRow = "scan-skips-row" breaks "exact-counts",
+        "A scan resumes one id too far";
+    FindingsCommitEarly = "findings-commit-early" breaks "all-or-nothing",
+        "Findings commit before their checkpoint";
+    FindingsOverwritten = "findings-overwritten" breaks "findings-kept",
+        "Each batch's findings replace those before";
+    DryRunCommits = "dry-run-commits" breaks "all-or-nothing",
+        "An import's objects commit as they are written";
+    OneEventPerCommit = "one-event-per-commit" breaks "events-with-change",
+        "Only a transaction's first event is stored";
+    ValidationTouchesObject = "validation-touches-object" breaks "objects-untouched",
+        "A revalidation stamps the objects that it checks";
+    EvidenceNotWritten = "evidence-not-written" breaks "checked-writes",
+        "An update keeps the object's old evidence";
+    CountsOldEvidence = "counts-old-evidence" breaks "true-status",
+        "Totals stay with the evidence for revision 2";
+    ComputedIgnoresFence = "computed-ignores-fence" breaks "fresh-computed",
+        "Derived values are served whatever their generation";
+    RunningScanUnseen = "running-scan-unseen" breaks "one-running-scan",
+        "A request does not see the scan that is running";
+    SupersededBatchCounts = "superseded-batch-counts" breaks "superseded-stops",
+        "A batch reads the active revision from its task";
+    ActivationQueuesNothing = "activation-queues-nothing" breaks "activation-queues",
+        "The tasks of an activation are dropped";
+    RetiredLosesProvenance = "retired-loses-provenance" breaks "immutable-revisions",
+        "A retired revision is read without its activation time";
+    ClassShowsStaged = "class-shows-staged" breaks "one-active",
+        "A class is read with its newest revision's flag";
+    LastActivationWins = "last-activation-wins" breaks "expected-active",
+        "An activation reads the class as it was before the last one";
+    RestoreDropsEvidence = "restore-drops-evidence" breaks "faithful-restore",
+        "A restore leaves the evidence out";
 }
 
 /// What the flaws remember between transactions.

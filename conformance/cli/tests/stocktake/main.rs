@@ -4,3 +4,4 @@
 
 mod check;
 mod gate;
+mod schema;

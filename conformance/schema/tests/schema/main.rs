@@ -27,41 +27,12 @@ fn postgres_keeps_every_rule_and_takes_the_same_steps_as_memory() {
     assert_eq!(report.trace_digest, search(&SchemaSuite::Memory, short).trace_digest);
 }
 
-/// The rule that a flaw is there to break. It may break others too.
-fn rule_of(flaw: Flaw) -> &'static str {
-    use Flaw::*;
-    match flaw {
-        RetiredLosesProvenance => "immutable-revisions",
-        ClassShowsStaged => "one-active",
-        LastActivationWins => "expected-active",
-        ProofSurvivesWrite => "proof-is-current",
-        ActivationQueuesNothing => "activation-queues",
-        EvidenceNotWritten => "checked-writes",
-        CountsOldEvidence => "true-status",
-        ValidationTouchesObject => "objects-untouched",
-        ComputedIgnoresFence => "fresh-computed",
-        RunningScanUnseen => "one-running-scan",
-        ExpiredLeaseCommits | LiveLeaseStolen => "lease-fences",
-        BatchAfterCancellation => "finished-is-final",
-        SupersededBatchCounts => "superseded-stops",
-        StaleRecheck | ScanSkipsRow => "exact-counts",
-        FindingsOverwritten => "findings-kept",
-        DeleteKeepsEpoch => "honest-readiness",
-        DiagnosticShowsValue => "values-redacted",
-        OneEventPerCommit => "events-with-change",
-        FindingsCommitEarly | DryRunCommits => "all-or-nothing",
-        CancellationLost => "honest-replies",
-        RestoreDropsEvidence => "faithful-restore",
-        LeaseNeverEnds => "scans-finish",
-    }
-}
-
 #[test]
 fn random_scenarios_catch_each_flaw_by_its_rule_in_a_short_trace_that_replays() {
     let all: BTreeSet<_> = rules().iter().map(|rule| rule.id).collect();
-    assert_eq!(BTreeSet::from_iter(Flaw::ALL.iter().map(|&flaw| rule_of(flaw))), all);
+    assert_eq!(BTreeSet::from_iter(Flaw::ALL.iter().map(|&flaw| flaw.rule())), all);
     for &flaw in Flaw::ALL {
-        let (suite, rule) = (SchemaSuite::Broken(flaw), rule_of(flaw));
+        let (suite, rule) = (SchemaSuite::Broken(flaw), flaw.rule());
         let known = all.iter().filter(|&&id| id != rule).map(|&id| id.into()).collect();
         let shrink_time = std::time::Duration::from_secs(3600);
         let hunt =
