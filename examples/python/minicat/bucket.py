@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import cache
+from typing import Any
 
 import obstore
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
@@ -91,28 +92,17 @@ def connect(location: str) -> Bucket:
     """Opens `s3://BUCKET[/PREFIX]` or `az://CONTAINER[/PREFIX]`. `Objects` does the retrying."""
     scheme, _, rest = location.partition("://")
     name, _, prefix = rest.partition("/")
+    if scheme not in ("s3", "az"):
+        raise ValueError(f"{location} is not an s3:// or az:// location")
+    endpoint = _setting("AWS_ENDPOINT_URL" if scheme == "s3" else "AZURE_STORAGE_ENDPOINT")
+    options: dict[str, Any] = {
+        "prefix": prefix or None,
+        "endpoint": endpoint,
+        "client_options": {"timeout": _TIMEOUT, "allow_http": endpoint.startswith("http:")},
+        "retry_config": {"max_retries": 0},
+    }
     if scheme == "s3":
-        endpoint = _setting("AWS_ENDPOINT_URL")
-        s3 = S3Store(
-            name,
-            prefix=prefix or None,
-            endpoint=endpoint,
-            access_key_id=_setting("AWS_ACCESS_KEY_ID"),
-            secret_access_key=_setting("AWS_SECRET_ACCESS_KEY"),
-            client_options={"timeout": _TIMEOUT, "allow_http": endpoint.startswith("http:")},
-            retry_config={"max_retries": 0},
-        )
-        return Bucket(s3)
-    if scheme == "az":
-        endpoint = _setting("AZURE_STORAGE_ENDPOINT")
-        azure = AzureStore(
-            name,
-            prefix=prefix or None,
-            endpoint=endpoint,
-            account_name=_setting("AZURE_STORAGE_ACCOUNT_NAME"),
-            account_key=_setting("AZURE_STORAGE_ACCOUNT_KEY"),
-            client_options={"timeout": _TIMEOUT, "allow_http": endpoint.startswith("http:")},
-            retry_config={"max_retries": 0},
-        )
-        return Bucket(azure)
-    raise ValueError(f"{location} is not an s3:// or az:// location")
+        key, secret = _setting("AWS_ACCESS_KEY_ID"), _setting("AWS_SECRET_ACCESS_KEY")
+        return Bucket(S3Store(name, access_key_id=key, secret_access_key=secret, **options))
+    account, key = _setting("AZURE_STORAGE_ACCOUNT_NAME"), _setting("AZURE_STORAGE_ACCOUNT_KEY")
+    return Bucket(AzureStore(name, account_name=account, account_key=key, **options))
