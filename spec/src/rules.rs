@@ -89,6 +89,12 @@ impl Rule {
         &STATEMENTS[self as usize]
     }
 
+    /// What goes wrong without this rule, from `spec/reasons.md`.
+    pub fn reason(self) -> Option<&'static str> {
+        let start = format!("- `{self}`: ");
+        include_str!("../reasons.md").lines().find_map(|line| line.strip_prefix(&start))
+    }
+
     /// The profile that a backend must declare to be held to this rule.
     pub fn profile(self) -> Profile {
         self.statement().profile.parse().expect("a test checks every rule's profile")

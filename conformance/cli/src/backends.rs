@@ -40,14 +40,16 @@ impl BuiltIn {
     }
 }
 
+/// The broken catalog with this name.
+pub fn broken(name: &str) -> Option<Box<dyn Backend>> {
+    let all = crate::selftest::broken_backends();
+    all.iter().find(|broken| broken.about.name == name)?.catalog_backend()
+}
+
 /// The backend that a trace was saved from.
 pub fn from_recipe(recipe: &Value) -> Result<Box<dyn Backend>> {
     let named = recipe.as_str().and_then(|name| BuiltIn::from_str(name, false).ok());
-    let broken = || {
-        let all = crate::selftest::broken_backends();
-        all.iter().find(|broken| recipe == broken.about.name)?.catalog_backend()
-    };
-    named.map(BuiltIn::backend).or_else(broken).with_context(|| {
+    named.map(BuiltIn::backend).or_else(|| broken(recipe.as_str()?)).with_context(|| {
         format!("it was saved from {recipe}, which is not built in. Name one with --backend")
     })
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
-use serde_json::json;
 use stocktake_suite::catalog::CatalogSuite;
 use stocktake_suite::harness::{Report, Search, Suite, Verdict};
 
-use crate::backends::{Budget, BuiltIn};
+use crate::backends::{self, Budget, BuiltIn};
 use crate::output::{Output, quoted};
+use crate::report::{self, Findings};
 use crate::store::ScratchStore;
 
 /// Run scenarios of crashes, races and stale releases, and check every rule
@@ -22,6 +22,9 @@ pub struct Check {
     /// Test this built-in backend [default: all of them]
     #[arg(long, value_enum)]
     backend: Vec<BuiltIn>,
+    /// Test one of the broken backends that `selftest --list` names, to see a failure
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["backend", "suite"])]
+    broken: Option<String>,
     /// The same seed gives the same scenarios [default: a fresh one]
     #[arg(long)]
     seed: Option<u64>,
@@ -43,6 +46,9 @@ pub struct Check {
     /// Use a real store, in a scratch place that is removed: a folder, or an az:// or s3:// URL
     #[arg(long, value_name = "URL")]
     store: Option<String>,
+    /// Write an HTML page, JUnit XML, JSON and a Markdown summary into this folder
+    #[arg(long, value_name = "DIR")]
+    report: Option<PathBuf>,
     /// Where to save the trace of a failure
     #[arg(long, value_name = "DIR", default_value = "stocktake-traces")]
     traces: PathBuf,
@@ -72,13 +78,17 @@ fn shard(text: &str) -> Result<(u64, u64), String> {
 impl Check {
     pub fn run(mut self, output: Output) -> Result<Verdict> {
         self.seed.get_or_insert_with(|| rand::random::<u32>().into());
+        self.report.as_deref().map(report::prepare).transpose()?;
         let reports = match self.suite {
             SuiteName::Catalog => self.catalog_suite(output)?,
             SuiteName::Schema => self.schema_suite(output)?,
         };
         let verdict =
             reports.iter().map(|report| report.verdict).max().unwrap_or(Verdict::Inconclusive);
-        output.json(&json!({ "verdict": verdict, "backends": reports }))?;
+        let findings = Findings { verdict, backends: &reports };
+        self.report.as_deref().map(|folder| findings.save(folder)).transpose()?;
+        findings.tell_github(output)?;
+        output.json(&findings)?;
         Ok(verdict)
     }
 
@@ -89,9 +99,19 @@ impl Check {
             [] => BuiltIn::value_variants(),
             named => named,
         };
+        let chosen = match &self.broken {
+            Some(name) => {
+                let missing = || {
+                    format!(
+                        "no broken catalog is called {name:?}. `stocktake selftest --list` names them"
+                    )
+                };
+                vec![(backends::broken(name).with_context(missing)?, BuiltIn::Reference.budget())]
+            }
+            None => chosen.iter().map(|built_in| (built_in.backend(), built_in.budget())).collect(),
+        };
         let mut reports = Vec::new();
-        for built_in in chosen {
-            let (backend, mut budget) = (built_in.backend(), built_in.budget());
+        for (backend, mut budget) in chosen {
             let mut suite = CatalogSuite::new(&*backend);
             if let Some(store) = &store {
                 suite = suite.on_store(store.real());

@@ -47,12 +47,7 @@ impl Gate {
             save(&report, folder)?;
         }
         output.json(&report)?;
-        if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
-            match output.json {
-                true => eprint!("{}", report.annotations()),
-                false => output.text(report.annotations()),
-            }
-        }
+        output.annotate(&report.annotations());
         Ok(report.verdict)
     }
 }

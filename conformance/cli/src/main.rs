@@ -3,9 +3,11 @@
 mod audit;
 mod backends;
 mod check;
+mod explain;
 mod gate;
 mod output;
 mod replay;
+mod report;
 mod schema;
 mod selftest;
 mod store;
@@ -36,6 +38,7 @@ struct Arguments {
 enum Command {
     Check(check::Check),
     Replay(replay::Replay),
+    Explain(explain::Explain),
     Selftest(selftest::Selftest),
     Audit(audit::Audit),
     Gate(gate::Gate),
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
     output.exit(match command {
         Command::Check(check) => check.run(output),
         Command::Replay(replay) => replay.run(output),
+        Command::Explain(explain) => explain.run(output),
         Command::Selftest(selftest) => selftest.run(output),
         Command::Audit(audit) => audit.run(output),
         Command::Gate(gate) => gate.run(output),

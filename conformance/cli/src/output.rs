@@ -36,6 +36,15 @@ impl Output {
         Ok(())
     }
 
+    /// On GitHub Actions, prints workflow `commands`, without spoiling any JSON.
+    pub fn annotate(self, commands: &str) {
+        match std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+            true if self.json => eprint!("{commands}"),
+            true => print(commands),
+            false => {}
+        }
+    }
+
     /// A bar for `total` things, or a count if that is not known. It shows on a terminal only.
     pub fn progress(self, label: &str, total: Option<u64>) -> ProgressBar {
         let (bar, template) = match total {

@@ -4,4 +4,5 @@
 
 mod check;
 mod gate;
+mod report;
 mod schema;

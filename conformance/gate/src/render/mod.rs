@@ -5,6 +5,7 @@ use std::fmt::Write;
 use minijinja::{Environment, context};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use refschema_engine::report::{self, Subject};
+use stocktake_suite::harness::annotation;
 
 use crate::schemas::budgets;
 use crate::{Check, Compared, Counts, Error, Example, Finding, Level, Position, Report, Result};
@@ -90,8 +91,6 @@ impl Report {
 
     /// Workflow commands that make GitHub show each finding at its line.
     pub fn annotations(&self) -> String {
-        let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-        let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
         let mut commands = String::new();
         for finding in &self.findings {
             let command = match finding.level {
@@ -100,10 +99,9 @@ impl Report {
                 Level::Reminder => "notice",
             };
             let Position { file, line } = &finding.position;
-            let (file, body) = (property(file), data(&finding.lines().join("\n")));
-            let title =
-                property(&format!("{}: {}", finding.level.as_str(), finding.check.as_str()));
-            _ = writeln!(commands, "::{command} file={file},line={line},title={title}::{body}");
+            let title = format!("{}: {}", finding.level.as_str(), finding.check.as_str());
+            let properties = [("file", &**file), ("line", &line.to_string()), ("title", &title)];
+            commands += &annotation(command, &properties, &finding.lines().join("\n"));
         }
         commands
     }

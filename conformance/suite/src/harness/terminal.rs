@@ -38,8 +38,18 @@ pub fn grouped(count: u64) -> String {
     }
 }
 
+/// A GitHub workflow command, such as `error`, in which the values and `body` stay text.
+pub fn annotation(command: &str, properties: &[(&str, &str)], body: &str) -> String {
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let property = |(name, value): &(&str, &str)| {
+        format!("{name}={}", data(value).replace(':', "%3A").replace(',', "%2C"))
+    };
+    let properties: Vec<_> = properties.iter().map(property).collect();
+    format!("::{command} {}::{}\n", properties.join(","), data(body))
+}
+
 /// Markdown without its links' targets.
-fn unlinked(text: &str) -> String {
+pub fn unlinked(text: &str) -> String {
     let pieces = text.split("](").enumerate().map(|(at, piece)| match piece.split_once(')') {
         Some((_, after)) if at > 0 => after,
         _ => piece,
