@@ -2,6 +2,7 @@
 
 mod audit;
 mod backends;
+mod broken_delta;
 mod check;
 mod explain;
 mod gate;

@@ -16,6 +16,7 @@ pub fn broken_backends() -> Vec<Broken> {
     let mut all = Vec::new();
     all.extend(stocktake_broken::catalog::all());
     all.extend(crate::schema::broken());
+    all.extend(crate::broken_delta::all());
     all
 }
 

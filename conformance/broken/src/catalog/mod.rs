@@ -27,6 +27,7 @@ mod store;
 mod transitions;
 
 pub use bug::Bug;
+pub use log::transplant;
 pub use needs::Need;
 
 use crate::Broken;
