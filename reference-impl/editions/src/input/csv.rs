@@ -21,6 +21,8 @@ pub struct Format {
     pub separator: u8,
     encoding: Option<&'static Encoding>,
     header_line: u64,
+    /// A space follows each separator, as in a table that was typed.
+    is_spaced: bool,
 }
 
 /// The records that hold something.
@@ -31,8 +33,16 @@ pub fn records(
     let origin = source.origin.clone();
     let blame = move |Flaw { line, what }| bad_input(format!("{origin}, line {line}"), what);
     let all = Records::new(source.text(format.encoding)?, format.separator);
+    let is_spaced = format.is_spaced;
+    let unspace = move |mut record: Record| {
+        let spaced = record.fields.iter_mut().skip(1).filter(|f| is_spaced && f.starts_with(' '));
+        spaced.for_each(|field| drop(field.drain(..1)));
+        record
+    };
     let is_blank = |record: &Record| record.fields.iter().all(|field| field.trim().is_empty());
-    Ok(all.filter(move |r| !r.as_ref().is_ok_and(is_blank)).map(move |r| r.map_err(&blame)))
+    Ok(all
+        .filter(move |r| !r.as_ref().is_ok_and(is_blank))
+        .map(move |r| r.map(unspace).map_err(&blame)))
 }
 
 /// The commonest number of fields, and how many records have it.
@@ -67,7 +77,7 @@ pub fn table(
     encoding: Option<&'static Encoding>,
     notes: &mut Vec<String>,
 ) -> Result<Table> {
-    let mut format = Format { separator: b',', encoding, header_line: 1 };
+    let mut format = Format { separator: b',', encoding, header_line: 1, is_spaced: false };
     let mut best = (false, 0, 0);
     for separator in SEPARATORS {
         let trial = records(&source, &Format { separator, ..format })?;
@@ -78,11 +88,18 @@ pub fn table(
             (best, format.separator) = (fit, separator);
         }
     }
-    let mut first = records(&source, &format)?.take(SAMPLE_ROWS).collect::<Result<Vec<_>>>()?;
+    let sample =
+        |format: &Format| records(&source, format)?.take(SAMPLE_ROWS).collect::<Result<Vec<_>>>();
+    let mut first = sample(&format)?;
     if first.is_empty() {
         return Err(bad_input(&source.origin, "it is empty. Get it again."));
     }
     let titles = header_among(&first[..first.len().min(TRIAL_ROWS)]);
+    let later_names = &first[titles].fields[1..];
+    if !later_names.is_empty() && later_names.iter().all(|name| name.starts_with(' ')) {
+        format.is_spaced = true;
+        first = sample(&format)?;
+    }
     let Record { line, fields: header } = first.drain(..=titles).next_back().expect("it is there");
     if titles > 0 {
         notes.push(format!("{}: the header is line {line}; above it is a title.", source.origin));
@@ -111,7 +128,7 @@ fn text_columns(table: &Table) -> impl Iterator<Item = String> {
 pub fn direct(table: &Table, format: &Format) -> Result<Option<String>> {
     let marked = Encoding::for_bom(&table.source.first_bytes()?).map(|(encoding, _)| encoding);
     let is_utf8 = marked.or(format.encoding).is_none_or(|known| known == encoding_rs::UTF_8);
-    if !is_utf8 || format.header_line > 1 {
+    if !is_utf8 || format.header_line > 1 || format.is_spaced {
         return Ok(None);
     }
     let options = format!("header = true, delim = '{}'", char::from(format.separator));

@@ -24,8 +24,7 @@ const STATCAN_ATTRIBUTES: &[&str] = &[
 ];
 /// Columns of SDMX-CSV that are never dimensions, wherever they stand.
 static SDMX_ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| {
-    let names =
-        "OBS_.*|CONF_STATUS|SERIES_?KEY|VALID_(FROM|TO)|UNIT_MULT|DECIMALS|TIME_FORMAT|.* .*";
+    let names = "OBS_.*|CONF_STATUS|SERIES_?KEY|VALID_(FROM|TO)|UNIT_MULT|DECIMALS|TIME_FORMAT|LAST_UPDATED?";
     Regex::new(&format!("(?i)^({names})$")).expect("it is a constant")
 });
 static HAS_LABEL: LazyLock<Regex> =
@@ -44,6 +43,8 @@ pub enum Part {
     Whole,
     Code,
     Label,
+    /// A coordinate such as 1.2, which a spreadsheet may have saved as 1,2.
+    Coordinate,
 }
 
 /// A column that the input gives to the table.
@@ -72,8 +73,13 @@ pub struct Layout {
     pub blank: Vec<usize>,
 }
 
+/// A name with underscores for spaces, which a spreadsheet user may have swapped.
+fn as_id(name: &str) -> String {
+    name.trim().replace(' ', "_")
+}
+
 fn is_one_of(name: &str, names: &[&str]) -> bool {
-    names.iter().any(|known| same(name.trim(), known))
+    names.iter().any(|known| same(&as_id(name), &as_id(known)))
 }
 
 fn find(header: &[String], names: &[&str]) -> Option<usize> {
@@ -116,19 +122,34 @@ impl Layout {
                 layout.blank.push(source);
                 continue;
             }
+            // A data frame's index has no name. Any other such column is a sign of a wrong header.
+            if name.is_empty() && source > 0 {
+                let flaw = format!(
+                    "column {} has values and no name. Give the file one header row that names \
+                     every column.",
+                    source + 1
+                );
+                return Err(bad_input(&table.source.origin, flaw));
+            }
+            let is_coordinate = dialect == Dialect::StatCan && is_one_of(name, COORDINATE);
+            let part = if is_coordinate && table.separator() != Some(b',') {
+                Part::Coordinate
+            } else {
+                Part::Whole
+            };
             let role = match dialect {
                 _ if name.is_empty() => Role::Attribute,
                 _ if is_one_of(name, VALUE) => Role::Measure,
-                _ if is_one_of(name, PERIOD) || same(name, "TIME_PERIOD") => Role::Time,
+                _ if is_one_of(name, PERIOD) || is_one_of(name, &["TIME_PERIOD"]) => Role::Time,
                 Dialect::StatCan if is_one_of(name, STATCAN_ATTRIBUTES) => Role::Attribute,
                 _ if table.types[source].is_number() => Role::Measure,
                 _ => Role::Dimension,
             };
-            let name = if name.is_empty() { format!("column{}", source + 1) } else { name.into() };
-            layout.fields.push(Field { source, part: Part::Whole, name, title: None, role });
+            let name = if name.is_empty() { "index".to_owned() } else { name.into() };
+            layout.fields.push(Field { source, part, name, title: None, role });
         }
         if let Some(source) = flow {
-            layout.read_sdmx(table, source);
+            layout.read_sdmx(table, source)?;
         } else if dialect == Dialect::StatCan {
             // Member names repeat within a dimension, so only the coordinate identifies a series.
             let key = [PERIOD, COORDINATE].into_iter().filter_map(|n| find(&table.header, n));
@@ -146,8 +167,13 @@ impl Layout {
         Ok(layout)
     }
 
-    fn read_sdmx(&mut self, table: &Table, source: usize) {
+    fn read_sdmx(&mut self, table: &Table, source: usize) -> Result<()> {
         let name_column = find(&table.header, &["STRUCTURE_NAME"]);
+        if name_column.is_some_and(|at| at != source + 1) {
+            let flaw = "its columns have been moved, so codes cannot be told from their names. \
+                        Load it in the order in which it was published.";
+            return Err(bad_input(&table.source.origin, flaw));
+        }
         self.action = find(&table.header, &["ACTION"]);
         self.flow = table.sample.first().map(|row| {
             let (id, title) = split(&row[source]);
@@ -159,7 +185,8 @@ impl Layout {
         };
         let fields: Vec<_> = self.fields.drain(..).collect();
         let mut fields = fields.into_iter().filter(|field| !is_fixed(field)).peekable();
-        let has_both = table.header.iter().any(|name| HAS_LABEL.is_match(name));
+        let has_both = table.header.iter().any(|name| name.contains(": "));
+        let has_both = has_both && name_column.is_none();
         let mut components = Vec::new();
         while let Some(mut field) = fields.next() {
             let is_id = |name: &str| name.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
@@ -175,6 +202,7 @@ impl Layout {
             if has_both {
                 (field.name, field.title) = split(&field.name);
             }
+            field.name = as_id(&field.name);
             field.role = match field.name.to_uppercase() {
                 name if name == "TIME_PERIOD" => Role::Time,
                 name if name.starts_with("OBS_VALUE") => Role::Measure,
@@ -193,13 +221,23 @@ impl Layout {
             {
                 (field.part, label) = (Part::Code, Some((field.source, Part::Label)));
             }
-            let label = label.filter(|_| field.role == Role::Attribute).map(|(source, part)| {
-                Field { source, part, name: label_of(&field.name), title: None, role: Role::Label }
+            // Periods and measures have a column for a name too, which is nearly always empty.
+            let is_used = |(source, _): &(usize, Part)| {
+                field.role == Role::Attribute
+                    || table.sample.iter().any(|row| !row[*source].is_empty())
+            };
+            let label = label.filter(is_used).map(|(source, part)| Field {
+                source,
+                part,
+                name: label_of(&field.name),
+                title: None,
+                role: Role::Label,
             });
             components.extend([field].into_iter().chain(label));
         }
         self.fields = components;
         self.infer_key(table);
+        Ok(())
     }
 
     /// Services write the dimensions first, the time period last among them. In a file in any

@@ -27,6 +27,7 @@ impl Plan<'_> {
         let has_label = format!("regexp_matches({cell}, {})", text(LABELLED));
         match field.part {
             Part::Whole => cell,
+            Part::Coordinate => format!("replace({cell}, ',', '.')"),
             Part::Code => format!("if({has_label}, split_part({cell}, ': ', 1), {cell})"),
             Part::Label => {
                 format!("if({has_label}, substr({cell}, instr({cell}, ': ') + 2), NULL)")

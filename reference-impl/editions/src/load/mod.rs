@@ -91,8 +91,7 @@ pub(crate) fn load(
     let mut report = LoadReport { tables: Vec::new(), artefacts, notes };
     sdmx::adopt(workshop, contents, structures)?;
     for table in &tables {
-        let loaded = load_table(workshop, contents, table, options, &report.tables)?;
-        report.tables.push(loaded);
+        load_table(workshop, contents, table, options, &mut report)?;
     }
     for cube in cubes {
         let is_loaded = |name: &str| report.tables.iter().any(|loaded| loaded.table == name);
@@ -108,12 +107,12 @@ fn load_table(
     contents: &mut Contents,
     table: &Table,
     options: &LoadOptions,
-    earlier: &[Loaded],
-) -> Result<Loaded> {
+    report: &mut LoadReport,
+) -> Result<()> {
     let layout = Layout::of(table)?;
     let mut plan = Plan::new(workshop, contents, table, &layout, options)?;
     // Several files for one table are its parts.
-    let is_part = earlier.iter().any(|loaded| loaded.table == plan.dataset.name);
+    let is_part = report.tables.iter().any(|loaded| loaded.table == plan.dataset.name);
     let mode = if is_part { Some(Mode::Append) } else { options.mode };
     let held = plan.dataset.files.clone();
     let (rows_read, appended) = put_rows(workshop, &mut plan, mode)?;
@@ -122,6 +121,7 @@ fn load_table(
         return Err(bad_input(&table.source.origin, flaw));
     }
 
+    report.notes.extend(plan.note_on_numbers());
     let mut dataset = plan.dataset;
     Files::new(workshop, &dataset.clone()).update_members(&mut dataset, &held)?;
     let (source, name) = (table.source.origin.clone(), dataset.name.clone());
@@ -134,12 +134,12 @@ fn load_table(
         edition_id: workshop.edition,
         recorded_at: workshop.host.now(),
     });
-    let loaded = Loaded { source, table: name, rows_read, appended, rows: dataset.rows() };
+    report.tables.push(Loaded { source, table: name, rows_read, appended, rows: dataset.rows() });
     match contents.datasets.iter_mut().find(|held| held.name == dataset.name) {
         Some(held) => *held = dataset,
         None => contents.datasets.push(dataset),
     }
-    Ok(loaded)
+    Ok(())
 }
 
 /// Sets the table's files. Returns how many rows were read, and whether the old ones were kept.

@@ -139,6 +139,16 @@ impl<'a> Plan<'a> {
         let numbers = Numbers::new(table, &numeric.collect::<Vec<_>>(), options)?;
         Ok(Self { table, layout, dataset, fields, numbers, codes })
     }
+
+    /// A table with no number column was probably meant to have one.
+    pub fn note_on_numbers(&self) -> Option<String> {
+        let has_numbers = self.dataset.columns.iter().any(|column| column.data_type.is_number());
+        (!has_numbers && self.layout.dialect == Dialect::Plain).then(|| {
+            "Every column is text, so that codes such as 01 stay as they are. --number COLUMN \
+             makes a column of a new table numeric."
+                .into()
+        })
+    }
 }
 
 fn new_column(

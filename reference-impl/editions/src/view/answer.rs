@@ -57,9 +57,16 @@ fn describe(engine: &Engine, relation: &str) -> Result<Vec<(String, String)>> {
     Ok(columns.into_iter().map(|column| (column[0].clone(), column[1].clone())).collect())
 }
 
-/// A DOUBLE as text. A whole number has no `.0`, since its source had none.
-fn double_text(at: usize) -> String {
-    format!("if(ends_with(#{at}::VARCHAR, '.0'), left(#{at}::VARCHAR, -2), #{at}::VARCHAR)")
+/// A DOUBLE or DECIMAL as text, without the zeros that only its type gives it.
+fn as_text(at: usize, kind: &str) -> Option<String> {
+    let text = format!("#{at}::VARCHAR");
+    match Type::holding(kind)? {
+        Type::Double => Some(format!("if(ends_with({text}, '.0'), left({text}, -2), {text})")),
+        Type::Decimal(1..) => Some(format!(
+            "regexp_replace(rtrim(rtrim({text}, '0'), '.'), '^(-?)([.]|$)', '\\10\\2')"
+        )),
+        _ => None,
+    }
 }
 
 /// A select list in which `replace` gives the expression for some columns.
@@ -72,17 +79,12 @@ fn select_list(
     }))
 }
 
-fn as_text(at: usize, kind: &str) -> Option<String> {
-    (kind == "DOUBLE").then(|| double_text(at))
-}
-
-/// JSON has no NaN or infinity.
+/// DuckDB would round a long number to a DOUBLE, and write a NaN, which JSON does not have.
 fn as_json(at: usize, kind: &str) -> Option<String> {
+    let text = as_text(at, kind).unwrap_or(format!("#{at}::VARCHAR"));
     match Type::holding(kind)? {
-        Type::Double => Some(format!("if(isfinite(#{at}), {}::JSON, NULL)", double_text(at))),
-        Type::Decimal(_) => {
-            Some(format!("regexp_replace(#{at}::VARCHAR, '^(-?)[.]', '\\10.')::JSON"))
-        }
+        Type::Double => Some(format!("if(isfinite(#{at}), {text}::JSON, NULL)")),
+        Type::Decimal(_) => Some(format!("{text}::JSON")),
         _ => None,
     }
 }

@@ -23,7 +23,7 @@ use crate::sdmx::{Artefact, Structure};
 use crate::search::{self, Embedder, Hit, Words};
 use crate::sql::{self, Engine};
 use crate::working::Workshop;
-use crate::{Column, Dataset, Lineage, Result, Role, metadata};
+use crate::{Column, Dataset, Error, Lineage, Result, Role, metadata};
 
 /// What [`EditionView::get`] found.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
@@ -157,11 +157,19 @@ impl<'a> EditionView<'a> {
         self.has_tables.get_or_init(open).clone()
     }
 
+    /// DuckDB's guess at a misspelt table is as likely to be one of its own.
+    fn with_table_names(&self, error: Error) -> Error {
+        let message = error.to_string();
+        let name = message.strip_prefix("Catalog Error: Table with name ");
+        let name = name.and_then(|rest| rest.split_once(" does not exist"));
+        name.and_then(|(name, _)| self.contents.position(Some(name)).err()).unwrap_or(error)
+    }
+
     /// Runs `work`, whose result counts only if no file changed meanwhile.
     async fn with_tables<T>(&self, work: impl FnOnce(&Engine) -> Result<T>) -> Result<T> {
         self.open_tables().await?;
         let result = work(&self.engine.lock().unwrap_or_else(PoisonError::into_inner));
-        self.files.check_unchanged().and(result)
+        self.files.check_unchanged().and(result.map_err(|error| self.with_table_names(error)))
     }
 
     /// Runs one SELECT in DuckDB's SQL, over the tables and the database `metadata`.
