@@ -13,6 +13,14 @@ pub const FILE: &str = "tables.ducklake";
 /// Each catalog table and its columns. A column is a BIGINT unless a type follows its name.
 const TABLES: &str = include_str!("lake.txt");
 
+/// Statistics that claim nothing. The extension skips any file that has none at all.
+const NO_STATISTICS: &str = "
+    INSERT INTO ducklake_table_column_stats BY NAME
+    SELECT table_id, column_id, true AS contains_null FROM ducklake_column;
+    INSERT INTO ducklake_file_column_stats BY NAME
+    SELECT data_file_id, table_id, column_id
+    FROM ducklake_data_file JOIN ducklake_column USING (table_id)";
+
 fn create_tables() -> String {
     let column = |column: &str| {
         let (name, kind) = column.split_once(':').unwrap_or((column, "BIGINT"));
@@ -35,6 +43,7 @@ pub fn write(engine: &Engine, file: &Path, datasets: &[Dataset], now: Instant) -
         versions.push(format!("(0, 0, {table})"));
         for (id, column) in (1..).zip(&dataset.columns) {
             let (name, kind) = (text(&column.name), text(&column.data_type.names()[1]));
+
             columns.push(format!(
                 "({id}, 0, NULL, {table}, {id}, {name}, {kind}, NULL, 'NULL', true, NULL, \
                  'literal', 'duckdb')"
@@ -74,5 +83,5 @@ pub fn write(engine: &Engine, file: &Path, datasets: &[Dataset], now: Instant) -
     for (table, rows) in contents.into_iter().filter(|(_, rows)| !rows.is_empty()) {
         script += &format!("INSERT INTO ducklake_{table} VALUES {};", sql::list(rows));
     }
-    engine.create_file(file, || engine.run(&script))
+    engine.create_file(file, || engine.run(&(script + NO_STATISTICS)))
 }

@@ -6,9 +6,20 @@ use crate::desk::{Desk, FUTURE, table};
 
 /// The commands of those who build editions, and so are inside the boundary. Every other command
 /// at the top level is searched, including any that is added later.
-const INSIDE: [&str; 12] = [
-    "admin", "create", "begin", "add", "add-all", "load", "pull", "remove", "working", "seal",
-    "discard", "repair",
+const INSIDE: [&str; 13] = [
+    "admin",
+    "create",
+    "begin",
+    "add",
+    "add-all",
+    "load",
+    "pull",
+    "remove",
+    "working",
+    "seal",
+    "discard",
+    "repair",
+    "drop-table",
 ];
 /// These count embargoed editions for the operator, but name none.
 const COUNTING: [&str; 3] = ["status", "doctor", "verify-catalog"];

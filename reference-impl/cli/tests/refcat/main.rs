@@ -13,4 +13,6 @@ mod later_minor;
 mod leaks;
 mod publishing;
 mod retention;
+#[cfg(feature = "editions")]
+mod tables;
 mod usage;

@@ -133,15 +133,16 @@ pub fn direct(table: &Table, format: &Format) -> Result<Option<String>> {
     }
     let options = format!("header = true, delim = '{}'", char::from(format.separator));
     let rows = read_csv(&table.source.path, text_columns(table), &options)?;
-    // Blank rows and repeats of the header are for `numbered` to judge, so it alone has the rule.
+    // Empty rows are passed over. What may be a row of spaces or the header again is left to
+    // `numbered`.
     let cells = (0..table.header.len()).map(|at| format!("c{at}"));
     let (first, last) = (format!("coalesce({})", sql::list(cells)), table.header.len() - 1);
     let heading = sql::text(&table.header[last]);
     Ok(Some(format!(
         "(SELECT 0 AS line, * FROM {rows} WHERE CASE \
-         WHEN {first} IS NULL THEN false \
-         WHEN starts_with({first}, ' ') AND trim({first}) = '' THEN error('blank') \
-         WHEN c{last} = {heading} THEN error('header') ELSE true END)"
+         WHEN c{last} = {heading} THEN error('header') WHEN c0 >= '!' THEN true \
+         WHEN {first} IS NULL THEN false WHEN trim({first}) = '' THEN error('blank') \
+         ELSE true END)"
     )))
 }
 

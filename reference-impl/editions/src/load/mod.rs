@@ -22,6 +22,9 @@ use crate::input::{Inputs, Source, Table};
 use crate::working::Workshop;
 use crate::{DataFile, Lineage, Result, sdmx};
 
+/// The rows of a file up to this size keep their order. Beyond it, that costs a tenth of the time.
+const ORDERED_BYTES_MAX: u64 = 32 << 20;
+
 /// What a load does with the rows that a table has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -115,7 +118,11 @@ fn load_table(
     let is_part = report.tables.iter().any(|loaded| loaded.table == plan.dataset.name);
     let mode = if is_part { Some(Mode::Append) } else { options.mode };
     let held = plan.dataset.files.clone();
-    let (rows_read, appended) = put_rows(workshop, &mut plan, mode)?;
+    let is_small = table.source.path.metadata().is_ok_and(|file| file.len() <= ORDERED_BYTES_MAX);
+    workshop.engine.run(&format!("SET preserve_insertion_order = {is_small}"))?;
+    let put = put_rows(workshop, &mut plan, mode);
+    workshop.engine.run("RESET preserve_insertion_order")?;
+    let (rows_read, appended) = put?;
     if rows_read == 0 && !appended {
         let flaw = "it has a header and no rows, so it would leave the table empty. Get it again.";
         return Err(bad_input(&table.source.origin, flaw));

@@ -101,7 +101,15 @@ impl Numbers {
         let mark = if self.mark == DecimalMark::Comma { ',' } else { '.' };
         let number = format!("[+-]?(?:[0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?");
         let cell = self.unless_missing(cell);
-        format!("NOT regexp_full_match({cell}, ' *(?:{number}|NaN|nan|NAN|#N/A)? *')")
+        let is_bad = format!("NOT regexp_full_match({cell}, ' *(?:{number}|NaN|nan|NAN|#N/A)? *')");
+        if self.mark == DecimalMark::Comma {
+            return is_bad;
+        }
+        // A cast is quicker than the pattern, but it also takes 1_000, +-1 and inf.
+        format!(
+            "CASE WHEN isfinite(try_cast({cell} AS DOUBLE)) AND {cell} >= '-' \
+             AND NOT contains({cell}, '_') THEN false ELSE {is_bad} END"
+        )
     }
 
     /// How the mark is named in messages.

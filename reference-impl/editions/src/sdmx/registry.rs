@@ -4,22 +4,17 @@ use std::fmt;
 use std::io::Write;
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::time::Duration;
 
 use refcat_catalog::Host;
-use reqwest::header::{ACCEPT, RETRY_AFTER};
-use reqwest::{Client, Response, StatusCode};
+
 use url::Url;
 
 use super::{Artefact, DATAFLOW, MESSAGE_BYTES_MAX, Retrieval};
-use crate::error::{About, bad_input, bad_request, not_found, unavailable};
+use crate::error::{About, bad_input, bad_request, not_found};
+use crate::http::Http;
 use crate::input::Source;
 use crate::{Error, Result};
 
-const ATTEMPTS: u32 = 4;
-const WAIT_MAX: Duration = Duration::from_secs(60);
-/// A service may think for minutes before the first byte of a large dataflow.
-const SILENCE_MAX: Duration = Duration::from_secs(600);
 const STRUCTURES: &str = "application/vnd.sdmx.structure+xml;version=2.1, \
     application/vnd.sdmx.structure+xml;version=3.0.0;q=0.9, \
     application/vnd.sdmx.structure+json;q=0.8, application/xml;q=0.5";
@@ -61,13 +56,7 @@ impl fmt::Display for FlowRef {
 /// A client for one service. Its requests need a Tokio runtime.
 pub struct Registry {
     base: String,
-    client: Client,
-}
-
-/// An error with its causes, since reqwest's own text says only that a request failed.
-fn explain(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |e| e.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    http: Http,
 }
 
 impl Registry {
@@ -83,64 +72,11 @@ impl Registry {
         let base = Url::parse(base).ok().filter(is_bare).ok_or_else(|| {
             bad_request("a registry is an http or https URL with no user name, password or query.")
         })?;
-        let client = Client::builder().user_agent(concat!("refcat/", env!("CARGO_PKG_VERSION")));
-        let client = client.connect_timeout(Duration::from_secs(30)).read_timeout(SILENCE_MAX);
-        let client = client.build().map_err(|error| unavailable(explain(&error)))?;
-        Ok(Self { base: base.as_str().trim_end_matches('/').into(), client })
+        Ok(Self { base: base.as_str().trim_end_matches('/').into(), http: Http::new()? })
     }
 
     fn is_v2(&self) -> bool {
         self.base.ends_with("/v2")
-    }
-
-    async fn get(&self, url: &str, accept: &str, host: &dyn Host) -> Result<Response> {
-        let mut attempt = 0;
-        loop {
-            attempt += 1;
-            let (trouble, asked) = match self.client.get(url).header(ACCEPT, accept).send().await {
-                Ok(reply) if reply.status() == StatusCode::OK => return Ok(reply),
-                Ok(reply) if matches!(reply.status().as_u16(), 204 | 404) => {
-                    return Err(not_found(format!(
-                        "{url} has nothing. Check the dataflow and the URL."
-                    )));
-                }
-                Ok(reply) if matches!(reply.status().as_u16(), 429 | 500 | 502..=504) => {
-                    let asked = reply
-                        .headers()
-                        .get(RETRY_AFTER)
-                        .and_then(|v| v.to_str().ok()?.parse().ok());
-                    (format!("it answered {}", reply.status()), asked.map(Duration::from_secs))
-                }
-                Ok(reply) => {
-                    return Err(unavailable(format!("{url} answered {}.", reply.status())));
-                }
-                Err(error) => (explain(&error.without_url()), None),
-            };
-            let wait = asked.unwrap_or(Duration::from_millis(250 << attempt));
-            if attempt == ATTEMPTS || wait > WAIT_MAX {
-                return Err(unavailable(format!("cannot get {url}: {trouble}. Try again later.")));
-            }
-            host.sleep(wait).await;
-        }
-    }
-
-    /// Hands the body at `query` to `take`, and returns its URL.
-    async fn fetch(
-        &self,
-        query: &str,
-        accept: &str,
-        host: &dyn Host,
-        mut take: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<String> {
-        let url = format!("{}/{query}", self.base);
-        let mut reply = self.get(&url, accept, host).await?;
-        let cut = |error: reqwest::Error| {
-            unavailable(format!("{url} broke off: {}. Try again.", explain(&error)))
-        };
-        while let Some(piece) = reply.chunk().await.map_err(cut)? {
-            take(&piece)?;
-        }
-        Ok(url)
     }
 
     /// The artefacts that a structure query returns now.
@@ -151,7 +87,8 @@ impl Registry {
             let fits = body.len() as u64 <= MESSAGE_BYTES_MAX;
             fits.then_some(()).ok_or_else(|| bad_input(query, "the answer is larger than 512 MiB."))
         };
-        let url = self.fetch(query, STRUCTURES, host, take).await?;
+        let url = format!("{}/{query}", self.base);
+        self.http.fetch(&url, STRUCTURES, host, take).await?;
         super::read(&body[..], &url)
     }
 
@@ -197,7 +134,8 @@ impl Registry {
         let accept = format!("application/vnd.sdmx.data+csv;version={csv}");
         let mut file = std::fs::File::create(&path).about("write", &path)?;
         let take = |piece: &[u8]| file.write_all(piece).about("write", &path);
-        let origin = self.fetch(&query, &accept, host, take).await?;
+        let origin = format!("{}/{query}", self.base);
+        self.http.fetch(&origin, &accept, host, take).await?;
         Ok(Source { path, origin })
     }
 }

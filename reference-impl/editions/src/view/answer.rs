@@ -69,29 +69,33 @@ fn as_text(at: usize, kind: &str) -> Option<String> {
     }
 }
 
-/// A select list in which `replace` gives the expression for some columns.
-fn select_list(
-    columns: &[(String, String)],
-    replace: impl Fn(usize, &str) -> Option<String>,
-) -> String {
+/// A select list with each number as [`as_text`] has it.
+fn select_list(columns: &[(String, String)]) -> String {
     sql::list((1..).zip(columns).map(|(at, (name, kind))| {
-        format!("{} AS {}", replace(at, kind).unwrap_or(format!("#{at}")), sql::name(name))
+        format!("{} AS {}", as_text(at, kind).unwrap_or(format!("#{at}")), sql::name(name))
     }))
 }
 
-/// DuckDB would round a long number to a DOUBLE, and write a NaN, which JSON does not have.
-fn as_json(at: usize, kind: &str) -> Option<String> {
-    let text = as_text(at, kind).unwrap_or(format!("#{at}::VARCHAR"));
-    match Type::holding(kind)? {
-        Type::Double => Some(format!("if(isfinite(#{at}), {text}::JSON, NULL)")),
-        Type::Decimal(_) => Some(format!("{text}::JSON")),
-        _ => None,
-    }
+/// A row as the text of a JSON object. DuckDB's own writer rounds a long number to a DOUBLE, and
+/// writes NaN, which JSON does not have.
+fn json_object(columns: &[(String, String)]) -> String {
+    let members = (1..).zip(columns).map(|(at, (name, kind))| {
+        let value = match (Type::holding(kind), as_text(at, kind)) {
+            (Some(Type::Double), Some(text)) => format!("if(isfinite(#{at}), {text}, NULL)"),
+            (Some(Type::Decimal(_) | Type::Integer), text) => {
+                text.unwrap_or(format!("#{at}::VARCHAR"))
+            }
+            _ => format!("to_json(#{at})::VARCHAR"),
+        };
+        let key = format!("{}{}:", if at == 1 { '{' } else { ',' }, serde_json::json!(name));
+        format!("{}, coalesce({value}, 'null')", sql::text(&key))
+    });
+    format!("concat({}, '}}')", sql::list(members))
 }
 
 pub fn collect(engine: &Engine, relation: &str) -> Result<Answer> {
     let columns = describe(engine, relation)?;
-    let query = format!("SELECT {} FROM {relation}", select_list(&columns, as_text));
+    let query = format!("SELECT {} FROM {relation}", select_list(&columns));
     let types: Vec<_> = columns.iter().map(|(_, kind)| Type::holding(kind)).collect();
     let value = |(text, data_type): (Option<String>, &Option<Type>)| match (text, data_type) {
         (None, _) => Value::Null,
@@ -108,8 +112,12 @@ pub fn collect(engine: &Engine, relation: &str) -> Result<Answer> {
 pub fn spool(engine: &Engine, relation: &str, format: Format, file: &Path) -> Result<()> {
     let columns = describe(engine, relation)?;
     let (list, options) = match format {
-        Format::Csv => (select_list(&columns, as_text), "FORMAT csv, HEADER"),
-        Format::Json => (select_list(&columns, as_json), "FORMAT json, ARRAY true"),
+        Format::Csv => (select_list(&columns), "FORMAT csv, HEADER"),
+        Format::Json => (
+            json_object(&columns),
+            "FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\n', \
+             PREFIX '[', NEW_LINE ',\n', SUFFIX ']\n'",
+        ),
     };
     let copy = format!("COPY (SELECT {list} FROM {relation}) TO {} ({options})", sql::path(file)?);
     engine.run(&copy).map_err(blame_query)

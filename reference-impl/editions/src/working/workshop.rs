@@ -74,6 +74,12 @@ impl Workshop {
             let catalog = catalog.display();
             return Err(bad_request(format!("the WorkingCopy is not in the folder {catalog}.")));
         }
+        // DuckDB takes what follows it in a database's path for options.
+        if catalog.to_string_lossy().contains('?') {
+            return Err(bad_request(
+                "DuckDB cannot write in a folder with ? in its path. Rename it.",
+            ));
+        }
         let folder = catalog.join(copy.folder(FileRoot::Edition).as_ref());
         disk::make_folder(&folder)?;
         let lock = Lock::take(&folder)?;

@@ -159,7 +159,7 @@ async fn labels_go_beside_their_codes_in_either_style() {
 
 #[tokio::test]
 async fn names_that_mean_something_to_sql_or_a_glob_are_only_names() {
-    let laptop = Laptop::in_folder("it's [a] cat*?=1").await;
+    let laptop = Laptop::in_folder("it's [a] cat*=1").await;
     laptop.write("a1.csv", "wrong\n1\n");
     let file = laptop.write("a[1].csv", "\"x\"\"); --\",it's,line,v0,filename\n1,2,3,4,5\n");
     let mut copy = laptop.begin("p").await;

@@ -16,7 +16,7 @@ def ducklake(folder: str, query: str) -> list[Any]:
     lake.load_extension(str(extension))
     options = f"READ_ONLY, DATA_PATH '{folder}/../data/', OVERRIDE_DATA_PATH true"
     lake.execute(f"ATTACH 'ducklake:{folder}/tables.ducklake' AS lake ({options}); USE lake")
-    return lake.execute(query).fetchall()
+    return list(lake.execute(query).fetchall())
 
 
 def read_delta(folder: str) -> list[Any]:
@@ -24,7 +24,7 @@ def read_delta(folder: str) -> list[Any]:
     from deltalake import DeltaTable
 
     table = DeltaTable(folder)
-    return [len(table.history()), *table.to_pyarrow_table().to_pylist()]
+    return [table.version() + 1, *table.to_pyarrow_table().to_pylist()]
 
 
 def write_delta(folder: str) -> list[Any]:
@@ -32,7 +32,9 @@ def write_delta(folder: str) -> list[Any]:
     import pyarrow
     from deltalake import DeltaTable, write_deltalake
 
-    rows = pyarrow.table({"area": ["01", "NA", "01"], "year": [2024, 2024, 2025], "value": [1.5, None, 3.0]})
+    rows = pyarrow.table(
+        {"area": ["01", "NA", "01"], "year": [2024, 2024, 2025], "value": [1.5, None, 3.0]}
+    )
     write_deltalake(folder, rows, partition_by=["area"])
     DeltaTable(folder).create_checkpoint()
     DeltaTable(folder).delete("year = 2025")

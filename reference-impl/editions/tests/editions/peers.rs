@@ -30,7 +30,7 @@ async fn the_ducklake_extension_reads_an_edition() {
     let second = copy.seal(&Default::default()).await.unwrap().edition;
 
     let before = files_in(&laptop.folder);
-    let query = |edition: stocktake_spec::EditionId, query| {
+    let query = |edition: stocktake_spec::EditionId, query: &str| {
         python("ducklake", &laptop.folder.join(format!("products/p/{edition}")), &[query])
     };
     let rows = query(
@@ -46,10 +46,24 @@ async fn the_ducklake_extension_reads_an_edition() {
             ["2.1", 3.0, "new"]
         ])
     );
-    assert_eq!(
-        query(second.edition, "SELECT VALUE FROM observations WHERE GEO = 'Yukon'"),
-        json!([[3.0]])
-    );
+    // Each of these can be answered from statistics, and wrongly if those are wrong.
+    let conditions = [
+        ("GEO = 'Yukon'", 1),
+        ("GEO IN ('Yukon', 'Québec')", 3),
+        ("VALUE > 1", 2),
+        ("VALUE < 1", 1),
+        ("VALUE IS NULL", 1),
+        ("SYMBOLE IS NULL", 3),
+        ("SYMBOLE IS NOT NULL", 1),
+        ("SYMBOLE != 'old'", 1),
+    ];
+    let counts =
+        conditions.map(|(test, _)| format!("(SELECT count(*) FROM observations WHERE {test})"));
+    let counts = format!("SELECT {}", counts.join(", "));
+    assert_eq!(query(second.edition, &counts), json!([conditions.map(|(_, rows)| rows)]));
+    let extremes = "SELECT min(VALUE), max(GEO), (SELECT GEO FROM observations ORDER BY REF_DATE DESC LIMIT 1) \
+                    FROM observations";
+    assert_eq!(query(second.edition, extremes), json!([[0.0, "Yukon", "Yukon"]]));
     assert_eq!(query(second.edition, "FROM exact"), json!([["12345678901234567.891"]]));
     assert_eq!(
         query(

@@ -101,10 +101,9 @@ async fn stored_embeddings_serve_their_own_model_and_no_other() {
 
 #[cfg(feature = "embeddings")]
 #[tokio::test]
-#[ignore = "needs all-MiniLM-L6-v2 in the folder REFCAT_MODEL, or else fetches it"]
+#[ignore = "needs REFCAT_MODEL, the folder or hub name of all-MiniLM-L6-v2"]
 async fn a_real_model_finds_a_member_that_shares_no_word_with_the_question() {
-    let name =
-        std::env::var("REFCAT_MODEL").unwrap_or("sentence-transformers/all-MiniLM-L6-v2".into());
+    let name = std::env::var("REFCAT_MODEL").expect("REFCAT_MODEL names a model");
     let model = refcat_editions::SentenceModel::open(&name).await.unwrap();
     let laptop = Laptop::new().await;
     let text = "topic,value\nUnemployment rate,1\nDairy cattle,2\nResidential construction,3\n";

@@ -68,7 +68,12 @@ async fn the_decimal_mark_is_never_guessed() {
         laptop.load(&mut copy, "k;value\na;1,5\nb;1.234\n", &usual).await,
         &["line 3", "1.234"],
     );
-    refused(laptop.load(&mut copy, "k,value\na,1_000\n", &usual).await, &["line 2", "1_000"]);
+    for odd in ["1_000", "+-1", "inf", "1 000"] {
+        refused(
+            laptop.load(&mut copy, format!("k,value\na,{odd}\n"), &usual).await,
+            &["line 2", odd],
+        );
+    }
 }
 
 #[tokio::test]
