@@ -236,7 +236,12 @@ impl Dataset {
             format!("{}: {{name: 'v{at}', type: '{kind}', default_value: NULL}}", at + 1)
         }));
         let paths = sql::list(paths?);
-        Ok(format!("read_parquet([{paths}], hive_partitioning = false, schema = MAP {{{schema}}})"))
+        // Given a schema, DuckDB takes the files for empty, and builds joins on the larger side.
+        let rows: u64 = files.iter().map(|file| file.rows).sum();
+        Ok(format!(
+            "read_parquet([{paths}], hive_partitioning = false, explicit_cardinality = {rows}, \
+             schema = MAP {{{schema}}})"
+        ))
     }
 
     /// The select list that gives `v0`, `v1`… their names.
