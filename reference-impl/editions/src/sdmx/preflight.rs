@@ -1,6 +1,7 @@
 //! Before a release: have the structures of the pending editions changed in their registry?
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use refcat_catalog::paths::{self, Note};
 use refcat_catalog::{Edition, EmbargoReader, Storage};
@@ -63,7 +64,7 @@ pub async fn preflight(storage: &Storage) -> Result<Preflight> {
     for (name, source) in &pending {
         let (mut current, mut unchecked) = (BTreeMap::new(), None);
         for query in source.query.split(' ') {
-            if !answers.contains_key(&(&source.registry, query)) {
+            if let Entry::Vacant(unasked) = answers.entry((&source.registry, query)) {
                 let ask = async { Registry::new(&source.registry)?.query(query, &**host).await };
                 let answer = ask.await.map(|artefacts| {
                     artefacts
@@ -72,7 +73,7 @@ pub async fn preflight(storage: &Storage) -> Result<Preflight> {
                         .map(|a| (a.urn(), a.fingerprint()))
                         .collect()
                 });
-                answers.insert((&source.registry, query), answer);
+                unasked.insert(answer);
             }
             match &answers[&(&source.registry, query)] {
                 Ok(fingerprints) => current.extend(fingerprints.clone()),

@@ -116,7 +116,9 @@ pub fn adopt(workshop: &Workshop, contents: &mut Contents, artefacts: Vec<Artefa
         let is_same = key.len() == dataset.key.len()
             && key.iter().all(|a| dataset.key.iter().any(|b| same(a, b)));
         let mut change = Structure::of(&before, &flow).and_then(|earlier| now.breaks(&earlier));
-        if !is_same && !(dataset.key_is_inferred && load::rekey(workshop, dataset, key.clone())?) {
+        let fits =
+            is_same || (dataset.key_is_inferred && load::rekey(workshop, dataset, key.clone())?);
+        if !fits {
             let (new, old) = (key.join(", "), dataset.key.join(", "));
             change =
                 change.or(Some(format!("its dimensions are {new}, and the table's are {old}")));
