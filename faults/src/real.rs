@@ -8,6 +8,7 @@ use object_store::path::Path;
 use object_store::prefix::PrefixStore;
 use object_store::{ObjectStore, ObjectStoreExt, PutOptions};
 
+use crate::Verb;
 use crate::request::{Body, Reply, Request, Success};
 
 type BlockOn = dyn for<'a> Fn(BoxFuture<'a, ()>) + Send + Sync;
@@ -41,7 +42,9 @@ impl RealStore {
             let paths: Vec<_> =
                 self.store.list(Some(&self.prefix)).map_ok(|m| m.location).try_collect().await?;
             for path in paths {
-                self.store.delete(&path).await?;
+                if self.store.delete(&path).await.is_err() {
+                    self.store.delete(&path).await?;
+                }
             }
             Ok(())
         })
@@ -53,7 +56,17 @@ impl RealStore {
         result.expect("`block_on` runs its future to the end")
     }
 
+    /// Cloud clients do not resend every request that meets a dropped connection. One that is
+    /// safe to repeat is therefore tried again here, so that a long run survives that.
     pub(crate) fn reply(&self, request: &Request) -> Reply {
+        let is_repeatable = !matches!(request.body.verb(), Verb::Create | Verb::Update);
+        let mut replies = std::iter::repeat_with(|| self.send(request));
+        let is_settled = |reply: &Reply| !matches!(reply, Err(object_store::Error::Generic { .. }));
+        let early = replies.by_ref().take(if is_repeatable { 2 } else { 0 }).find(is_settled);
+        early.unwrap_or_else(|| self.send(request))
+    }
+
+    fn send(&self, request: &Request) -> Reply {
         let folder = self.prefix.clone().join(request.bucket.to_string());
         let store = PrefixStore::new(self.store.clone(), folder);
         let path = &request.path;
