@@ -5,4 +5,4 @@ set -euo pipefail
 trap stop_servers EXIT
 
 python_with deltalake deltalake==1.8.0 pyarrow==27.0.0
-cargo test --workspace --test delta -- --ignored
+cargo test --workspace --no-default-features --test delta -- --ignored

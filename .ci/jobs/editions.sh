@@ -1,11 +1,20 @@
 #!/bin/bash
-# The DuckLake extension and delta-rs read our tables, and refcat's commands for tables run, and
-# are killed at every step.
+# Every test of tables, on conda-forge's build of DuckDB, which saves compiling it. The DuckLake
+# extension and delta-rs read our tables, and refcat's commands are killed at every step.
 set -euo pipefail
 . .ci/servers.sh
 trap stop_servers EXIT
 
+prefix=$STOCKTAKE_CI_CACHE/libduckdb
+[ -e "$prefix/lib/libduckdb.so" ] || micromamba create -q -y -p "$prefix" -c conda-forge libduckdb=1.5.1
+# Only what DuckDB needs goes on the loader's path, so that cargo keeps the system's libraries.
+mkdir -p "$prefix/needed"
+ln -sf "$prefix"/lib/{libduckdb.so,libicu*.so.*,libstdc++.so.6,libgcc_s.so.1} "$prefix/needed"
+export DUCKDB_LIB_DIR=$prefix/lib LD_LIBRARY_PATH=$prefix/needed
 python_with lakes duckdb==1.5.1 duckdb-extension-ducklake==1.5.1 deltalake==1.8.0 pyarrow==27.0.0
-cargo test --workspace --test editions -- --ignored peers::
-cargo clippy --workspace --features refcat/editions --bin refcat --test refcat -- -D warnings
-cargo test --workspace --features refcat/editions --test refcat -- --include-ignored tables:: leaks::
+
+linked=(--workspace --no-default-features --features refcat/editions)
+cargo clippy "${linked[@]}" --bin refcat --test refcat --test editions -- -D warnings
+cargo test "${linked[@]}" --test editions
+cargo test "${linked[@]}" --test editions -- --ignored peers::
+cargo test "${linked[@]}" --test refcat -- --include-ignored tables:: leaks::

@@ -5,4 +5,4 @@ set -euo pipefail
 trap stop_servers EXIT
 
 python_with sdks boto3==1.45.11 azure-storage-blob==12.31.1 obstore==0.12.1
-cargo test --workspace --test endpoint -- --ignored
+cargo test --workspace --no-default-features --test endpoint -- --ignored

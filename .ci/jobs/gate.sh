@@ -11,7 +11,7 @@ if ! git rev-parse --quiet --verify "$base:spec/schemas" >/dev/null; then
 fi
 "$STOCKTAKE_BIN/stocktake" gate --base "$base"
 
-cargo test --workspace --test gate -- --ignored
+cargo test --workspace --no-default-features --test gate -- --ignored
 
 conda_install actionlint actionlint actionlint=1.7.12
 "$STOCKTAKE_CI_CACHE/actionlint/bin/actionlint" .github/workflows/*.yml

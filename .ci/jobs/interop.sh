@@ -4,7 +4,8 @@ set -euo pipefail
 . .ci/servers.sh
 trap stop_servers EXIT
 
-python_example
+mapfile -t needed <examples/python/requirements.txt
+python_with example "${needed[@]}" ruff==0.17.8 mypy==2.5.0
 PATH=$(realpath "$STOCKTAKE_BIN"):$PATH
 start_minio
 start_azurite

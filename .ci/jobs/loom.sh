@@ -2,4 +2,4 @@
 # Every interleaving of threads that share a catalog handle.
 set -euo pipefail
 
-cargo test --workspace --features refcat-catalog/loom --test loom
+cargo test --workspace --no-default-features --features refcat-catalog/loom --test loom

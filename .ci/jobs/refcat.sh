@@ -6,7 +6,7 @@ trap stop_servers EXIT
 
 start_azurite
 start_minio
-cargo test --workspace --test refcat -- --ignored day::
+cargo test --workspace --no-default-features --test refcat -- --ignored day::
 
 # A short run may leave a rare rule unexercised, which is status 3. Most must pass, and none fail.
 check() {

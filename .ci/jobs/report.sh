@@ -9,4 +9,4 @@ if ! command -v chromium >/dev/null; then
     apt-get install -qq -y --no-install-recommends chromium >/dev/null
 fi
 python_with browser playwright==1.66.1
-cargo test --workspace --test stocktake -- --ignored report::
+cargo test --workspace --no-default-features --test stocktake -- --ignored report::

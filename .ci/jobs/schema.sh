@@ -9,5 +9,5 @@ if ! command -v jq >/dev/null; then
     PATH=$PATH:$STOCKTAKE_CI_CACHE/jq/bin
 fi
 start_postgres -c fsync=off
-cargo test --workspace --test refschema --test schema -- --ignored
-cargo test --workspace --bench schema_validation_criterion --bench schema_scale
+cargo test --workspace --no-default-features --test refschema --test schema -- --ignored
+cargo test --workspace --no-default-features --bench schema_validation_criterion --bench schema_scale

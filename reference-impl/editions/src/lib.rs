@@ -26,6 +26,8 @@
 //!
 //! Calls are `async` because the catalog's are, but DuckDB's work blocks the calling thread.
 
+#![cfg(feature = "duckdb")]
+
 mod checks;
 mod contents;
 mod disk;

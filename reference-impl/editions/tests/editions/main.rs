@@ -1,5 +1,6 @@
 //! Editions with tables, through the library.
 
+#![cfg(feature = "duckdb")]
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod acceptance;
