@@ -9,7 +9,6 @@ use stocktake_suite::catalog::CatalogSuite;
 use stocktake_suite::harness::{Report, Search, Suite, Verdict};
 
 use crate::backends::{self, Budget, BuiltIn};
-use crate::driver::DriverArgs;
 use crate::output::{Output, quoted};
 use crate::report::{self, Findings};
 use crate::store::ScratchStore;
@@ -24,7 +23,7 @@ pub struct Check {
     #[arg(long, value_enum)]
     backend: Vec<BuiltIn>,
     /// Test one of the broken backends that `selftest --list` names, to see a failure
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["backend", "suite", "command"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["backend", "suite"])]
     broken: Option<String>,
     /// The same seed gives the same scenarios [default: a fresh one]
     #[arg(long)]
@@ -39,7 +38,7 @@ pub struct Check {
     #[arg(long, value_name = "i/n", value_parser = shard, requires = "seed")]
     shard: Option<(u64, u64)>,
     /// Run every interleaving and crash point of a few small casts, not random scenarios
-    #[arg(long, conflicts_with_all = ["cases", "shard", "suite", "command"])]
+    #[arg(long, conflicts_with_all = ["cases", "shard", "suite"])]
     exhaustive: bool,
     /// [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
@@ -53,11 +52,6 @@ pub struct Check {
     /// Where to save the trace of a failure
     #[arg(long, value_name = "DIR", default_value = "stocktake-traces")]
     traces: PathBuf,
-    #[command(flatten)]
-    driver: DriverArgs,
-    /// Pass over the rules in this file, each as: rule-id = "reason". A stale entry fails the run.
-    #[arg(long, value_name = "FILE", requires = "command")]
-    known_failures: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -86,9 +80,6 @@ impl Check {
         self.seed.get_or_insert_with(|| rand::random::<u32>().into());
         self.report.as_deref().map(report::prepare).transpose()?;
         let reports = match self.suite {
-            SuiteName::Catalog if self.driver.is_given() => {
-                self.driver.check(&self, self.known_failures.as_ref(), output)?
-            }
             SuiteName::Catalog => self.catalog_suite(output)?,
             SuiteName::Schema => self.schema_suite(output)?,
         };
@@ -137,7 +128,6 @@ impl Check {
             self.backend.is_empty(),
             "--backend names a catalog. For the schema suite use --store"
         );
-        ensure!(!self.driver.is_given(), "a driver can run only the catalog suite");
         let (suite, budget) = crate::schema::on_store(self.store.as_deref())?;
         Ok(vec![self.search(&suite, &self.settings(budget), output)?])
     }
@@ -197,8 +187,7 @@ impl Check {
             let store = self.store.as_deref().filter(|store| !store.contains(['@', '?']));
             let store =
                 store.map(|store| format!(" --store {}", quoted(store))).unwrap_or_default();
-            let (path, driver) = (quoted(&path.to_string_lossy()), self.driver.for_replay());
-            let replay = format!("stocktake replay {path}{store}{driver}");
+            let replay = format!("stocktake replay {}{store}", quoted(&path.to_string_lossy()));
             failure.replay = saved.is_ok().then_some(replay);
         }
         output.text(format_args!("{report}\n"));

@@ -35,9 +35,3 @@ impl fmt::Display for Problem {
 }
 
 impl std::error::Error for Problem {}
-
-impl From<Problem> for stocktake_suite::harness::Problem {
-    fn from(problem: Problem) -> Self {
-        Self::new(problem)
-    }
-}

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
+use serde::{Deserialize, Serialize};
 use stocktake_endpoint::Activity;
 use stocktake_spec::operation::Operation;
 use stocktake_spec::outcome::Outcome;
@@ -27,11 +28,10 @@ const LINE_CHARS_SHOWN: usize = 300;
 /// The process groups of the drivers that are running.
 static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
-/// Kills every driver and removes their folders, as this program is about to exit. Each driver has
-/// a process group of its own, which the terminal's interrupt does not reach.
-pub fn clean_up() {
+/// Kills every driver of this program, which is about to exit. Each has a process group of its
+/// own, which the terminal's interrupt does not reach.
+pub fn kill_all() {
     GROUPS.lock().iter().copied().for_each(kill_group);
-    crate::scratch::remove();
 }
 
 fn kill_group(id: u32) {
@@ -41,7 +41,7 @@ fn kill_group(id: u32) {
 }
 
 /// How to start a driver.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Driver {
     /// The program and its arguments.
     pub command: Vec<String>,
@@ -139,12 +139,7 @@ impl Process {
 
     /// Waits for the answer to the `hello` that [`Self::start`] sent.
     pub fn hello(&mut self) -> Result<Hello, Problem> {
-        let answer = self.wait()?;
-        self.greeting(answer)
-    }
-
-    pub(crate) fn greeting(&self, answer: Answer) -> Result<Hello, Problem> {
-        let Answer::Hello(hello) = answer else { return Err(self.out_of_turn()) };
+        let Answer::Hello(hello) = self.wait()? else { return Err(self.out_of_turn()) };
         hello.flaw().map_or(Ok(hello), |flaw| Err(self.problem(flaw)))
     }
 
@@ -156,13 +151,9 @@ impl Process {
         replica: &str,
         seed: u64,
     ) -> Result<(), Problem> {
-        self.send_open(actor, catalog, replica, seed);
-        self.wait().map(drop)
-    }
-
-    pub(crate) fn send_open(&mut self, actor: &str, catalog: &str, replica: &str, seed: u64) {
         let _ = self.stderr.set_len(0);
         self.send(Request::Open { actor, catalog, replica, seed: seed % (1 << 53) });
+        self.wait().map(drop)
     }
 
     /// Makes a call, and waits for its outcome.
@@ -253,7 +244,7 @@ impl Process {
         self.problem("it was asked for the answer to a request that it had not been sent")
     }
 
-    pub(crate) fn wait(&mut self) -> Result<Answer, Problem> {
+    fn wait(&mut self) -> Result<Answer, Problem> {
         self.answer(self.patience).unwrap_or_else(|| Err(self.silence()))
     }
 

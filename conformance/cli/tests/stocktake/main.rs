@@ -3,7 +3,6 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod check;
-mod drivers;
 mod gate;
 mod report;
 mod schema;
