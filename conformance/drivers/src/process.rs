@@ -139,7 +139,12 @@ impl Process {
 
     /// Waits for the answer to the `hello` that [`Self::start`] sent.
     pub fn hello(&mut self) -> Result<Hello, Problem> {
-        let Answer::Hello(hello) = self.wait()? else { return Err(self.out_of_turn()) };
+        let answer = self.wait()?;
+        self.greeting(answer)
+    }
+
+    pub(crate) fn greeting(&self, answer: Answer) -> Result<Hello, Problem> {
+        let Answer::Hello(hello) = answer else { return Err(self.out_of_turn()) };
         hello.flaw().map_or(Ok(hello), |flaw| Err(self.problem(flaw)))
     }
 
@@ -151,9 +156,13 @@ impl Process {
         replica: &str,
         seed: u64,
     ) -> Result<(), Problem> {
+        self.send_open(actor, catalog, replica, seed);
+        self.wait().map(drop)
+    }
+
+    pub(crate) fn send_open(&mut self, actor: &str, catalog: &str, replica: &str, seed: u64) {
         let _ = self.stderr.set_len(0);
         self.send(Request::Open { actor, catalog, replica, seed: seed % (1 << 53) });
-        self.wait().map(drop)
     }
 
     /// Makes a call, and waits for its outcome.
@@ -244,7 +253,7 @@ impl Process {
         self.problem("it was asked for the answer to a request that it had not been sent")
     }
 
-    fn wait(&mut self) -> Result<Answer, Problem> {
+    pub(crate) fn wait(&mut self) -> Result<Answer, Problem> {
         self.answer(self.patience).unwrap_or_else(|| Err(self.silence()))
     }
 
