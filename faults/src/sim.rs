@@ -34,6 +34,11 @@ impl Handle {
         self.0.lock().now_micros
     }
 
+    /// Sets that time, in a world whose clock follows another's.
+    pub fn set_now_micros(&self, micros: i64) {
+        self.0.lock().now_micros = micros;
+    }
+
     /// How this world's stores behave.
     pub fn quirks(&self) -> Quirks {
         self.0.lock().quirks

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use refcat_delta::DeltaLog;
 use serde_json::Value;
@@ -48,6 +48,10 @@ pub fn broken(name: &str) -> Option<Box<dyn Backend>> {
 
 /// The backend that a trace was saved from.
 pub fn from_recipe(recipe: &Value) -> Result<Box<dyn Backend>> {
+    ensure!(
+        recipe.get("driver").is_none(),
+        "it was saved from a driver, and a trace holds no command. Add yours, such as: -- python driver.py"
+    );
     let named = recipe.as_str().and_then(|name| BuiltIn::from_str(name, false).ok());
     named.map(BuiltIn::backend).or_else(|| broken(recipe.as_str()?)).with_context(|| {
         format!("it was saved from {recipe}, which is not built in. Name one with --backend")

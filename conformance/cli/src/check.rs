@@ -9,6 +9,7 @@ use stocktake_suite::catalog::CatalogSuite;
 use stocktake_suite::harness::{Report, Search, Suite, Verdict};
 
 use crate::backends::{self, Budget, BuiltIn};
+use crate::driver::DriverArgs;
 use crate::output::{Output, quoted};
 use crate::report::{self, Findings};
 use crate::store::ScratchStore;
@@ -52,6 +53,11 @@ pub struct Check {
     /// Where to save the trace of a failure
     #[arg(long, value_name = "DIR", default_value = "stocktake-traces")]
     traces: PathBuf,
+    #[command(flatten)]
+    driver: DriverArgs,
+    /// Pass over the rules in this file, each as: rule-id = "reason". A stale entry fails the run.
+    #[arg(long, value_name = "FILE", requires = "command")]
+    known_failures: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -80,6 +86,9 @@ impl Check {
         self.seed.get_or_insert_with(|| rand::random::<u32>().into());
         self.report.as_deref().map(report::prepare).transpose()?;
         let reports = match self.suite {
+            SuiteName::Catalog if self.driver.is_given() => {
+                self.driver.check(&self, self.known_failures.as_ref(), output)?
+            }
             SuiteName::Catalog => self.catalog_suite(output)?,
             SuiteName::Schema => self.schema_suite(output)?,
         };
@@ -128,6 +137,7 @@ impl Check {
             self.backend.is_empty(),
             "--backend names a catalog. For the schema suite use --store"
         );
+        ensure!(!self.driver.is_given(), "a driver can run only the catalog suite");
         let (suite, budget) = crate::schema::on_store(self.store.as_deref())?;
         Ok(vec![self.search(&suite, &self.settings(budget), output)?])
     }
@@ -187,7 +197,8 @@ impl Check {
             let store = self.store.as_deref().filter(|store| !store.contains(['@', '?']));
             let store =
                 store.map(|store| format!(" --store {}", quoted(store))).unwrap_or_default();
-            let replay = format!("stocktake replay {}{store}", quoted(&path.to_string_lossy()));
+            let (path, driver) = (quoted(&path.to_string_lossy()), self.driver.for_replay());
+            let replay = format!("stocktake replay {path}{store}{driver}");
             failure.replay = saved.is_ok().then_some(replay);
         }
         output.text(format_args!("{report}\n"));

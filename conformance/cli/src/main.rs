@@ -4,14 +4,19 @@ mod audit;
 mod backends;
 mod broken_delta;
 mod check;
+mod driver;
 mod explain;
 mod gate;
+mod init;
 mod output;
+mod probe;
 mod replay;
 mod report;
 mod schema;
 mod selftest;
+mod serve;
 mod store;
+mod unsynced;
 
 use std::process::ExitCode;
 
@@ -42,18 +47,27 @@ enum Command {
     Explain(explain::Explain),
     Selftest(selftest::Selftest),
     Audit(audit::Audit),
+    Probe(probe::Probe),
+    Init(init::Init),
     Gate(gate::Gate),
+    #[command(hide = true)]
+    Driver(serve::Serve),
 }
 
 fn main() -> ExitCode {
     let Arguments { json, command } = Arguments::parse();
     let output = Output { json };
-    output.exit(match command {
+    let result = match command {
         Command::Check(check) => check.run(output),
         Command::Replay(replay) => replay.run(output),
         Command::Explain(explain) => explain.run(output),
         Command::Selftest(selftest) => selftest.run(output),
         Command::Audit(audit) => audit.run(output),
+        Command::Probe(probe) => probe.run(output),
+        Command::Init(init) => init.run(output),
         Command::Gate(gate) => gate.run(output),
-    })
+        Command::Driver(serve) => serve.run(),
+    };
+    stocktake_drivers::clean_up();
+    output.exit(result)
 }

@@ -6,13 +6,19 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
+use stocktake_drivers::{Candidate, Mode};
 use stocktake_schema::SchemaSuite;
 use stocktake_suite::catalog::CatalogSuite;
 use stocktake_suite::harness::{Failure, Story, Suite, Trace, Verdict};
 
 use crate::backends::{BuiltIn, from_recipe};
+use crate::driver::DriverArgs;
 use crate::output::Output;
 use crate::store::ScratchStore;
+use crate::unsynced::Unsynced;
+
+/// Real processes keep no schedule, so a black box's trace is tried this often before it passes.
+const BLACK_BOX_TRIES: usize = 50;
 
 /// Run a saved trace again, or a folder of them as regression cases
 #[derive(Args)]
@@ -26,6 +32,8 @@ pub struct Replay {
     /// Use a real store, in a scratch place that is removed
     #[arg(long, value_name = "URL")]
     store: Option<String>,
+    #[command(flatten)]
+    driver: DriverArgs,
 }
 
 #[derive(Serialize)]
@@ -74,10 +82,11 @@ impl Replay {
     pub fn run(self, output: Output) -> Result<Verdict> {
         let files =
             self.traces.iter().map(|path| files_in(path)).collect::<Result<Vec<_>>>()?.concat();
-        let mut results = Vec::new();
+        let (candidate, mut results) = (self.driver.greet()?, Vec::new());
         for path in &files {
-            let result =
-                self.replay(path).with_context(|| format!("cannot replay {}", path.display()))?;
+            let result = self
+                .replay(path, candidate.as_ref())
+                .with_context(|| format!("cannot replay {}", path.display()))?;
             output.text(format_args!(
                 "{} on {}: {}\n",
                 path.display(),
@@ -97,8 +106,13 @@ impl Replay {
         Ok(verdict)
     }
 
-    fn replay(&self, path: &Path) -> Result<Replayed> {
+    fn replay(&self, path: &Path, candidate: Option<&Candidate>) -> Result<Replayed> {
         let trace = Trace::read(path)?;
+        if let Some(candidate) = candidate {
+            return self.on_driver(path, &trace, candidate);
+        } else if let (None, Some(bug)) = (self.backend, Unsynced::of_recipe(&trace.backend)) {
+            return self.on_driver(path, &trace, &bug.candidate()?);
+        }
         match &*trace.suite {
             CatalogSuite::NAME => self.catalog_suite(path, &trace),
             SchemaSuite::NAME => {
@@ -109,6 +123,19 @@ impl Replay {
                 bail!("it is from the suite {other:?}, which this release lacks. Upgrade stocktake")
             }
         }
+    }
+
+    fn on_driver(&self, path: &Path, trace: &Trace, candidate: &Candidate) -> Result<Replayed> {
+        ensure!(trace.suite == CatalogSuite::NAME, "a driver can run only the catalog suite");
+        let mode = self.driver.mode_for(&trace.backend);
+        let suite = candidate.suite(mode)?;
+        let mut replayed = replay_on(&suite, path, trace)?;
+        for _ in 1..if mode == Mode::BlackBox { BLACK_BOX_TRIES } else { 1 } {
+            if replayed.failure.is_none() {
+                replayed = replay_on(&suite, path, trace)?;
+            }
+        }
+        Ok(replayed)
     }
 
     fn catalog_suite(&self, path: &Path, trace: &Trace) -> Result<Replayed> {

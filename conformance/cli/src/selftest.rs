@@ -17,6 +17,7 @@ pub fn broken_backends() -> Vec<Broken> {
     all.extend(stocktake_broken::catalog::all());
     all.extend(crate::schema::broken());
     all.extend(crate::broken_delta::all());
+    all.extend(crate::unsynced::broken());
     all
 }
 
@@ -71,8 +72,16 @@ impl Selftest {
         let usual = Search { threads: self.threads.map_or(usual.threads, usize::from), ..usual };
         output.text(Tally::heading() + "\n");
         let bar = output.progress("selftest", Some(chosen.len() as u64 * u64::from(self.seeds)));
-        let mut all = Vec::new();
+        let (mut all, mut not_run) = (Vec::new(), Vec::new());
         for broken in &chosen {
+            if broken.about.rule == crate::unsynced::RULE
+                && let Err(why) = stocktake_drivers::Mode::Disk.works_here()
+            {
+                let name = broken.about.name;
+                bar.suspend(|| output.text(format_args!("{name} needs disk mode, and {why}\n")));
+                not_run.push(name);
+                continue;
+            }
             let (name, mut hunts) = (broken.about.name, Vec::new());
             for nth in 0..self.seeds {
                 let search = Search { seed: first_seed.wrapping_add(nth.into()), ..usual.clone() };
@@ -84,10 +93,13 @@ impl Selftest {
             all.extend(hunts);
         }
         bar.finish_and_clear();
-        let verdict =
-            if all.iter().all(|hunt| hunt.caught) { Verdict::Pass } else { Verdict::Fail };
+        let verdicts =
+            all.iter().map(|hunt| if hunt.caught { Verdict::Pass } else { Verdict::Fail });
+        let verdict = verdicts.max().unwrap_or(Verdict::Inconclusive);
         output.text(format_args!("\n{}\nselftest: {verdict} (seed {first_seed})\n", Totals(&all)));
-        output.json(&json!({ "verdict": verdict, "seed": first_seed, "broken": all }))?;
+        output.json(
+            &json!({ "verdict": verdict, "seed": first_seed, "broken": all, "not_run": not_run }),
+        )?;
         Ok(verdict)
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use stocktake_spec::rules::Rule;
+use stocktake_suite::harness::{Report, RuleStatus};
 
 /// A TOML file with one `rule-id = "reason"` a line.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -35,9 +36,25 @@ impl FromStr for KnownFailures {
 }
 
 impl KnownFailures {
-    /// The rules listed.
-    pub fn rules(&self) -> BTreeSet<Rule> {
-        self.0.keys().copied().collect()
+    /// The ids of the rules listed.
+    pub fn ids(&self) -> BTreeSet<String> {
+        self.0.keys().map(Rule::to_string).collect()
+    }
+
+    /// The rules listed that held wherever `reports` put them to the test. If those are of
+    /// `every_mode`, a rule that none can test is stale too.
+    pub fn stale(&self, reports: &[Report], every_mode: bool) -> Vec<Rule> {
+        let is_stale = |rule: &Rule| {
+            let id = rule.to_string();
+            let lines = reports.iter().flat_map(|report| &report.rules);
+            let statuses: Vec<_> = lines.filter(|l| l.text.id == id).map(|l| l.status).collect();
+            let is_tested = statuses.contains(&RuleStatus::Pass)
+                || (every_mode && !statuses.contains(&RuleStatus::Unexercised));
+            is_tested && !statuses.contains(&RuleStatus::Fail)
+        };
+        // A search that stopped at another failure had no chance to find these.
+        let is_complete = reports.iter().all(|report| report.failure.is_none());
+        self.0.keys().copied().filter(|rule| is_complete && is_stale(rule)).collect()
     }
 
     /// Each rule with its reason.

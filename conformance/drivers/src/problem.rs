@@ -35,3 +35,9 @@ impl fmt::Display for Problem {
 }
 
 impl std::error::Error for Problem {}
+
+impl From<Problem> for stocktake_suite::harness::Problem {
+    fn from(problem: Problem) -> Self {
+        Self::new(problem)
+    }
+}

@@ -12,7 +12,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
-use serde::{Deserialize, Serialize};
 use stocktake_endpoint::Activity;
 use stocktake_spec::operation::Operation;
 use stocktake_spec::outcome::Outcome;
@@ -28,10 +27,11 @@ const LINE_CHARS_SHOWN: usize = 300;
 /// The process groups of the drivers that are running.
 static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
-/// Kills every driver of this program, which is about to exit. Each has a process group of its
-/// own, which the terminal's interrupt does not reach.
-pub fn kill_all() {
+/// Kills every driver and removes their folders, as this program is about to exit. Each driver has
+/// a process group of its own, which the terminal's interrupt does not reach.
+pub fn clean_up() {
     GROUPS.lock().iter().copied().for_each(kill_group);
+    crate::scratch::remove();
 }
 
 fn kill_group(id: u32) {
@@ -41,7 +41,7 @@ fn kill_group(id: u32) {
 }
 
 /// How to start a driver.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Driver {
     /// The program and its arguments.
     pub command: Vec<String>,

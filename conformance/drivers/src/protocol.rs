@@ -19,7 +19,7 @@ pub enum Request<'a> {
 }
 
 /// A line that a driver writes.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Answer {
     Hello(Hello),
@@ -30,7 +30,7 @@ pub enum Answer {
 }
 
 /// What a driver says of itself.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Hello {
     pub protocol: u32,
     pub name: String,

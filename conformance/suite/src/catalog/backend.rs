@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
-use stocktake_faults::{BucketId, Clock, Handle};
+use stocktake_faults::{BucketId, Clock, Fault, Handle};
 use stocktake_spec::Version;
 use stocktake_spec::operation::{Operation, Profile};
 use stocktake_spec::outcome::Outcome;
+use stocktake_spec::rules::Rule;
 
+use super::check::Flaw;
 use crate::harness::Problem;
 
 /// The store that holds the catalog.
@@ -43,6 +45,20 @@ pub trait Site {
     /// Every retained version above `seq`, in order. The suite reads the root-and-leaf layout
     /// itself, so this is asked only of other backends, and of every black box.
     fn versions_after(&self, seq: u64) -> Result<Vec<Version>, Problem>;
+
+    /// Does what a crash does to storage that the suite cannot see, before anyone looks at it.
+    fn after_crash(&self, _fault: Fault) -> Result<Option<Aftermath>, Problem> {
+        Ok(None)
+    }
+}
+
+/// What a crash left in storage that only its [`Site`] can see.
+pub struct Aftermath {
+    /// A sentence for the story.
+    pub told: String,
+    /// The rule that the site then put to the test, and how it was broken.
+    pub tested: Option<Rule>,
+    pub flaw: Option<Flaw>,
 }
 
 /// What a new process is given.

@@ -166,7 +166,7 @@ pub fn acceptance_cases() -> Vec<Case<Scenario>> {
 }
 
 /// For each operation that writes, a scenario that ends with it and gives it work to do.
-pub(super) fn each_operation() -> Vec<Case<Scenario>> {
+pub fn each_operation() -> Vec<Case<Scenario>> {
     use Act::*;
     use Place::*;
     let publish = || Act::publish(PRODUCT);

@@ -16,8 +16,10 @@ mod words;
 
 use std::sync::Arc;
 
-pub use backend::{Abilities, Actor, Backend, CATALOG, FOREIGN, REPLICA, Role, Sight, Site};
-pub use fixed::acceptance_cases;
+pub use backend::{
+    Abilities, Actor, Aftermath, Backend, CATALOG, FOREIGN, REPLICA, Role, Sight, Site,
+};
+pub use fixed::{acceptance_cases, each_operation};
 pub use play::{OWN_TASKS, START};
 pub use reference::{Parts, Reference, ReferenceActor};
 pub use scenario::{Act, Action, Draft, Harm, IfBusy, Pick, Scenario};
@@ -57,13 +59,14 @@ impl<'a> CatalogSuite<'a> {
     fn why_skipped(&self, rule: Rule) -> Option<String> {
         let (backend, profile) = (&self.abilities, rule.profile());
         let why = match rule {
+            Rule::DurableCommit if backend.loses_power => return None,
             _ if !backend.has(profile) && profile == Profile::Layout => {
                 "it is not seen to use the root-and-leaf layout"
             }
             _ if !backend.has(profile) => {
                 return Some(format!("it does not declare the {profile} profile"));
             }
-            Rule::DurableCommit if !backend.loses_power => "only disk mode cuts the power",
+            Rule::DurableCommit => "only disk mode cuts the power",
             Rule::BadHeadReported
             | Rule::HintOnly
             | Rule::KeepsUnknown
@@ -122,7 +125,7 @@ impl Suite for CatalogSuite<'_> {
             case.scenario.actions.iter().all(|a| a.act.suits(&self.abilities))
         };
         let mut cases: Vec<_> = acceptance_cases().into_iter().filter(suits).collect();
-        for whole in fixed::each_operation().into_iter().filter(suits) {
+        for whole in each_operation().into_iter().filter(suits) {
             let run = self.run(&whole.scenario, &mut whole.plan(), Detail::Events)?;
             cases.extend(fixed::crashed_at_each_step(whole, &run));
         }
@@ -154,7 +157,7 @@ impl Suite for CatalogSuite<'_> {
 }
 
 /// Where the layout puts a file that the edition `name` lists.
-pub(crate) fn stored_path(name: &EditionRef, root: FileRoot, path: &str) -> String {
+pub fn stored_path(name: &EditionRef, root: FileRoot, path: &str) -> String {
     let EditionRef { product, edition } = name;
     match root {
         FileRoot::Edition => format!("products/{product}/{edition}/{path}"),

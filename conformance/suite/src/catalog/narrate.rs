@@ -7,7 +7,7 @@ use stocktake_spec::outcome::Outcome;
 use super::check::history::{Call, CallId, History, Moment};
 use super::check::listed;
 use super::words::news;
-use super::{OWN_TASKS, Scenario};
+use super::{OWN_TASKS, Scenario, Sight};
 use crate::harness::{Beat, Milestone, Story};
 
 enum Item<'a> {
@@ -205,6 +205,8 @@ fn sentence(
         !matches!(told.item, Item::Moment(Moment::Began(_)))
             && latest.is_some_and(|event| std::ptr::eq(event, &so_far[told.steps - 1]))
     });
+    // A black box's steps are not its requests.
+    let latest = latest.filter(|_| history.sight > Sight::BlackBox);
     if let Some(event) = latest.filter(|event| !ends && !is_told && !event.late) {
         clauses.push(format!(
             "{} {}",

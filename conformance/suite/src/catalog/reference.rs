@@ -48,6 +48,29 @@ impl Reference {
         Self { name: name.into(), log, sight: Sight::Editions }
     }
 
+    /// The versions in `io` above `seq`. `newest` is the last one read, which saves reading again.
+    pub fn versions_after(
+        &self,
+        io: &Objects,
+        seq: u64,
+        newest: &mut Option<Snapshot>,
+    ) -> Result<Vec<Version>, Problem> {
+        let mut versions = Vec::new();
+        for seq in seq + 1.. {
+            let read = block_on(self.log.version(io, seq, newest.as_ref()));
+            let unreadable = |error| {
+                Problem(format!(
+                    "the log cannot read version {seq}: {}",
+                    Refusal::from(error).message
+                ))
+            };
+            let Some(snapshot) = read.map_err(unreadable)? else { break };
+            versions.push(Version::clone(&snapshot.version));
+            *newest = Some(snapshot);
+        }
+        Ok(versions)
+    }
+
     /// The parts of a process that plays `role`.
     pub fn parts(&self, role: &Role) -> Parts {
         let rng = Xoshiro256PlusPlus::seed_from_u64(role.seed).into();
@@ -91,20 +114,7 @@ impl Site for ReferenceSite<'_> {
     }
 
     fn versions_after(&self, seq: u64) -> Result<Vec<Version>, Problem> {
-        let (mut newest, mut versions) = (self.newest.borrow_mut(), Vec::new());
-        for seq in seq + 1.. {
-            let read = block_on(self.backend.log.version(&self.io, seq, newest.as_ref()));
-            let unreadable = |error| {
-                Problem(format!(
-                    "the log cannot read version {seq}: {}",
-                    Refusal::from(error).message
-                ))
-            };
-            let Some(snapshot) = read.map_err(unreadable)? else { break };
-            versions.push(Version::clone(&snapshot.version));
-            *newest = Some(snapshot);
-        }
-        Ok(versions)
+        self.backend.versions_after(&self.io, seq, &mut self.newest.borrow_mut())
     }
 }
 

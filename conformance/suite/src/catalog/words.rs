@@ -7,7 +7,7 @@ use stocktake_spec::{Change, Instant, Place};
 
 use super::check::history::{Call, History};
 use super::check::{listed, seq_of};
-use super::{FOREIGN, REPLICA};
+use super::{FOREIGN, REPLICA, Sight};
 
 impl History {
     /// `text` with a letter for each edition, and `*` for any other id or hash.
@@ -164,6 +164,9 @@ impl History {
 
     /// What a fault does to the caller of `event`.
     pub(super) fn mishap(&self, event: &Event, fault: Fault) -> String {
+        if self.sight == Sight::BlackBox {
+            return "dies".into();
+        }
         let doing = if event.verb == Verb::Head {
             format!("looking for {}", self.object(event))
         } else {

@@ -224,12 +224,6 @@ fn judge(rules: &[RuleReport], caveat: Option<String>) -> (Verdict, Vec<String>)
         let ids: Vec<_> = rules.iter().filter(|rule| wanted(rule)).map(|r| r.text.id).collect();
         (!ids.is_empty()).then(|| ids.join(", "))
     };
-    if let Some(stale) =
-        ids(|r| r.known && matches!(r.status, RuleStatus::Pass | RuleStatus::Skipped))
-    {
-        let reason = format!("Listed as known to fail, but did not: {stale}. Remove the entry.");
-        return (Verdict::Fail, vec![reason]);
-    }
     let idle = ids(|rule| rule.status == RuleStatus::Unexercised).map(|idle| {
         format!("Never exercised: {idle}. Run more scenarios, with --cases or --time.")
     });

@@ -265,8 +265,8 @@ impl<'a> Director<'a, '_> {
         if sight < Sight::Layout && event.effect.is_some() && event.bucket == CATALOG && !is_file {
             self.stage.observe(Some(event))?;
         }
-        if event.fault.is_some_and(Fault::is_crash) {
-            self.stage.bury(event.process)?;
+        if let Some(fault) = event.fault.filter(|fault| fault.is_crash()) {
+            self.stage.bury(event.process, fault)?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use stocktake_faults::{BucketId, Clock, ClockFault, Event, Handle, ProcessId, TaskId};
+use stocktake_faults::{BucketId, Clock, ClockFault, Event, Fault, Handle, ProcessId, TaskId};
 use stocktake_spec::operation::Operation;
 use stocktake_spec::outcome::Outcome;
 use stocktake_spec::rules::Rule;
@@ -14,7 +14,7 @@ use crate::catalog::check::Flaw;
 use crate::catalog::check::calls::Caller;
 use crate::catalog::check::history::History;
 use crate::catalog::{
-    Abilities, Action, Actor, CATALOG, CatalogSuite, Role, Scenario, Sight, Site,
+    Abilities, Action, Actor, Aftermath, CATALOG, CatalogSuite, Role, Scenario, Sight, Site,
 };
 use crate::harness::{Problem, scenario_seed};
 
@@ -153,12 +153,18 @@ impl<'a> Stage<'a> {
     }
 
     /// Clears up after a process that has crashed.
-    pub fn bury(&self, process: ProcessId) -> Result<(), Stop> {
+    pub fn bury(&self, process: ProcessId, fault: Fault) -> Result<(), Stop> {
         self.players.borrow_mut().retain(|player| player.process != process);
-        self.observe_black_box()?;
+        let aftermath = self.site.after_crash(fault)?;
+        if aftermath.as_ref().is_none_or(|aftermath| aftermath.flaw.is_none()) {
+            self.observe_black_box()?;
+        }
         self.history.borrow_mut().on_death(process);
         self.end_trial();
-        Ok(())
+        let Some(Aftermath { told, tested, flaw }) = aftermath else { return Ok(()) };
+        self.aside(told);
+        tested.inspect(|rule| self.history.borrow().raise(*rule));
+        flaw.map_or(Ok(()), |flaw| Err(flaw.into()))
     }
 
     fn observe_black_box(&self) -> Result<(), Stop> {
