@@ -186,3 +186,16 @@ start_postgres() {
     export REFSCHEMA_TEST_DATABASE=postgres://stocktake:$password@127.0.0.1:$port/postgres
     until_ready postgres "$bin/pg_isready" -h 127.0.0.1 -p "$port"
 }
+
+# Puts first on PATH a Python that has the example's packages, and the linters.
+python_example() {
+    local needed
+    mapfile -t needed <examples/python/requirements.txt
+    python_with example "${needed[@]}" ruff==0.17.8 mypy==2.5.0
+}
+
+need_strace() {
+    command -v strace >/dev/null && return
+    conda_install strace strace strace
+    export PATH=$PATH:$STOCKTAKE_CI_CACHE/strace/bin
+}

@@ -4,8 +4,7 @@ set -euo pipefail
 . .ci/servers.sh
 trap stop_servers EXIT
 
-mapfile -t needed <examples/python/requirements.txt
-python_with example "${needed[@]}" ruff==0.17.8 mypy==2.5.0
+python_example
 PATH=$(realpath "$STOCKTAKE_BIN"):$PATH
 start_minio
 start_azurite

@@ -4,8 +4,7 @@ set -euo pipefail
 . .ci/servers.sh
 trap stop_servers EXIT
 
-mapfile -t needed <examples/python/requirements.txt
-python_with example "${needed[@]}" ruff==0.17.8 mypy==2.5.0
+python_example
 git ls-files -z '*.py' | xargs -0 ruff check
 git ls-files -z '*.py' | xargs -0 ruff format --check
 mypy examples/python

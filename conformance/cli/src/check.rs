@@ -39,7 +39,7 @@ pub struct Check {
     #[arg(long, value_name = "i/n", value_parser = shard, requires = "seed")]
     shard: Option<(u64, u64)>,
     /// Run every interleaving and crash point of a few small casts, not random scenarios
-    #[arg(long, conflicts_with_all = ["cases", "shard", "suite"])]
+    #[arg(long, conflicts_with_all = ["cases", "shard", "suite", "command"])]
     exhaustive: bool,
     /// [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]

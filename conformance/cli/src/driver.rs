@@ -47,11 +47,11 @@ pub struct Note {
     pub text: String,
 }
 
-/// What a plain `check` runs in each mode. A Python driver takes about a minute for all three.
+/// What a plain `check` runs in each mode.
 pub fn budget(mode: Mode) -> Budget {
     match mode {
-        Mode::Endpoint => Budget { cases: 100, fixed_cases_max: 60 },
-        Mode::Disk => Budget { cases: 20, fixed_cases_max: 300 },
+        Mode::Endpoint => Budget { cases: 100, fixed_cases_max: 50 },
+        Mode::Disk => Budget { cases: 20, fixed_cases_max: 200 },
         Mode::BlackBox => Budget { cases: 100, fixed_cases_max: 30 },
     }
 }
@@ -145,7 +145,7 @@ impl DriverArgs {
             // The fixed cases keep their share of a longer run, in which a case takes about 1 s.
             let cases = search.time.map_or(search.cases, |time| time.as_secs());
             let share = cases.saturating_mul(usual.fixed_cases_max as u64) / usual.cases;
-            search.fixed_cases_max = share.try_into().unwrap_or(usize::MAX);
+            search.fixed_cases_max = share.max(1).try_into().unwrap_or(usize::MAX);
             reports.push(check.search(&candidate.suite(mode)?, &search, output)?);
         }
         let is_every_mode = self.mode.is_empty() && notes.is_empty();

@@ -167,9 +167,13 @@ impl DiskSite {
             let more = parts.drain(DAMAGE_SHOWN - 1..).count();
             parts.push(format!("{more} more differ"));
         }
-        let damage = if parts.is_empty() { "nothing is lost".into() } else { parts.join("; ") };
-        format!("The power failed before {moment}. For want of a sync, {damage}")
-            .replace("For want of a sync, nothing", "Nothing")
+        match parts.is_empty() {
+            true => format!("The power failed before {moment}, and nothing was lost"),
+            false => format!(
+                "The power failed before {moment}. For want of a sync, {}",
+                parts.join("; ")
+            ),
+        }
     }
 }
 

@@ -9,7 +9,8 @@ use stocktake_faults::{Fault, Handle, Plan, Planned, Quirks, TaskId, Trouble};
 use stocktake_spec::operation::Profile;
 use stocktake_spec::rules::Rule;
 use stocktake_suite::catalog::{
-    Abilities, Act, Action, Backend, CatalogSuite, Scenario, Sight, Site, each_operation,
+    Abilities, Act, Action, Backend, CatalogSuite, Scenario, Sight, Site, acceptance_cases,
+    each_operation,
 };
 use stocktake_suite::harness::{Case, Detail, Problem, RuleText, Run, Suite, scenario_seed};
 
@@ -134,6 +135,11 @@ impl DriverSuite {
         CatalogSuite::new(&self.0)
     }
 
+    fn suits(&self, case: &Case<Scenario>) -> bool {
+        let abilities = self.0.abilities();
+        case.scenario.actions.iter().all(|action| action.act.suits(&abilities))
+    }
+
     /// Outside endpoint mode the only fault is a crash, so each other becomes one.
     fn fitted(&self, mut case: Case<Scenario>) -> Case<Scenario> {
         if self.0.mode == Mode::Endpoint {
@@ -180,7 +186,7 @@ impl DriverSuite {
             let steps = run.events.iter().filter(|event| event.verb.is_storage()).enumerate();
             let mut states = BTreeSet::new();
             for (nth, (step, _)) in steps.filter(|(_, event)| event.task == task).enumerate() {
-                // After a kill nothing is lost, so a power cut that loses nothing tests more.
+                // Once it has replied there is no process to kill.
                 let is_new = |&(fault, state): &(Fault, u64)| {
                     (task == last.task || fault != Fault::CrashBefore) && states.insert(state)
                 };
@@ -242,13 +248,16 @@ impl Suite for DriverSuite {
             let cases = self.catalog().fixed_cases()?;
             return Ok(cases.into_iter().map(|case| self.fitted(case)).collect());
         }
-        let (abilities, mut cases) = (self.0.abilities(), Vec::new());
-        for whole in each_operation() {
-            if whole.scenario.actions.iter().all(|action| action.act.suits(&abilities)) {
-                cases.extend(self.crashed_in_each_state(whole)?);
-            }
+        let mut cases = Vec::new();
+        for whole in each_operation().into_iter().filter(|case| self.suits(case)) {
+            cases.extend(self.crashed_in_each_state(whole)?);
         }
         Ok(cases)
+    }
+
+    fn fixed_cases_kept(&self) -> usize {
+        let has_them = self.0.mode != Mode::Disk;
+        acceptance_cases().iter().filter(|case| has_them && self.suits(case)).count()
     }
 
     fn run(
@@ -262,7 +271,11 @@ impl Suite for DriverSuite {
         for action in &mut scenario.actions {
             action.waits |= self.0.mode == Mode::Disk;
         }
-        self.catalog().run(&scenario, plan, detail)
+        let mut run = self.catalog().run(&scenario, plan, detail)?;
+        if self.0.mode != Mode::Endpoint {
+            run.storage_requests = 0;
+        }
+        Ok(run)
     }
 
     fn operations(&self, scenario: &Scenario) -> Vec<TaskId> {

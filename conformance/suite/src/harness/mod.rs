@@ -54,6 +54,11 @@ pub trait Suite: Sync {
         Ok(Vec::new())
     }
 
+    /// How many of those, from the first, are run even when the rest are only sampled.
+    fn fixed_cases_kept(&self) -> usize {
+        0
+    }
+
     /// Runs a scenario to its end, or to its first violation. The same plan gives the same run.
     fn run(
         &self,

@@ -69,9 +69,11 @@ impl Search {
         progress: &(dyn Fn(u64) + Sync),
     ) -> Result<Report, Problem> {
         let (share, shares) = self.shard;
-        let all = if self.fixed_cases_max == 0 { Vec::new() } else { suite.fixed_cases()? };
+        let mut kept = if self.fixed_cases_max == 0 { Vec::new() } else { suite.fixed_cases()? };
+        let all = kept.split_off(suite.fixed_cases_kept().min(kept.len()));
         let stride = all.len().div_ceil(self.fixed_cases_max.max(1)).max(1);
         let sample = all.into_iter().skip(self.seed as usize % stride).step_by(stride);
+        let sample = kept.into_iter().chain(sample);
         let fixed: Vec<_> = sample.skip(share as usize).step_by(shares as usize).collect();
         let case = |at: u64| match fixed.get(at as usize) {
             Some(case) => Some(case.clone()),

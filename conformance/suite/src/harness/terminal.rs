@@ -133,10 +133,13 @@ impl Display for Report {
             self.write_casts(f)?;
             format!("{fixed} runs")
         };
-        writeln!(f, "\n  {runs} made {requests} storage requests in {:.1} s.", self.seconds)?;
+        // Where storage is out of sight, so are its requests and its races.
+        let is_seen = self.storage_requests > 0;
+        let did = if is_seen { format!("made {requests} storage requests") } else { "ran".into() };
+        writeln!(f, "\n  {runs} {did} in {:.1} s.", self.seconds)?;
         let [committed, raced, crashed] =
             [self.mix.committed, self.mix.lost_race, self.mix.mid_write_crash].map(|x| x * 100.0);
-        if self.scenarios > 0 {
+        if self.scenarios > 0 && is_seen {
             writeln!(
                 f,
                 "  {committed:.0}% of operations committed; {raced:.0}% of scenarios held a lost \
