@@ -24,7 +24,7 @@ pub struct Check {
     #[arg(long, value_enum)]
     backend: Vec<BuiltIn>,
     /// Test one of the broken backends that `selftest --list` names, to see a failure
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["backend", "suite"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["backend", "suite", "command"])]
     broken: Option<String>,
     /// The same seed gives the same scenarios [default: a fresh one]
     #[arg(long)]

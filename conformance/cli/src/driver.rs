@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
-use serde::Serialize;
 use serde_json::Value;
 use stocktake_drivers::{Candidate, Driver, DriverSuite, KnownFailures, Mode};
 use stocktake_suite::harness::{Report, Search, Verdict};
@@ -38,13 +37,6 @@ pub struct DriverArgs {
 fn mode() -> impl TypedValueParser<Value = Mode> {
     PossibleValuesParser::new(Mode::ALL.map(Mode::name))
         .try_map(|name| serde_json::from_value(Value::String(name)))
-}
-
-/// Something beside the reports that bears on the verdict.
-#[derive(Serialize)]
-pub struct Note {
-    pub verdict: Verdict,
-    pub text: String,
 }
 
 /// What a plain `check` runs in each mode.
@@ -122,7 +114,7 @@ impl DriverArgs {
         check: &Check,
         known: Option<&PathBuf>,
         output: Output,
-    ) -> Result<(Vec<Report>, Vec<Note>)> {
+    ) -> Result<Vec<Report>> {
         let read = |path: &PathBuf| {
             read_known(path).with_context(|| format!("cannot use {}", path.display()))
         };
@@ -137,7 +129,7 @@ impl DriverArgs {
                 && let Err(why) = mode.works_here()
             {
                 let text = format!("No {mode} mode was run: {why}. To leave it out, use --mode.");
-                notes.push(Note { verdict: Verdict::Inconclusive, text });
+                notes.push((Verdict::Inconclusive, text));
                 continue;
             }
             let usual = budget(mode);
@@ -151,8 +143,16 @@ impl DriverArgs {
         let is_every_mode = self.mode.is_empty() && notes.is_empty();
         for rule in known.stale(&reports, is_every_mode) {
             let text = format!("{rule} is listed as known to fail, but did not. Remove its entry.");
-            notes.push(Note { verdict: Verdict::Fail, text });
+            notes.push((Verdict::Fail, text));
         }
-        Ok((reports, notes))
+        // The last report carries what concerns them all, so that every format shows it.
+        for (verdict, text) in notes {
+            output.text(format_args!("{verdict}: {text}\n"));
+            if let Some(last) = reports.last_mut() {
+                last.verdict = last.verdict.max(verdict);
+                last.reasons.push(text);
+            }
+        }
+        Ok(reports)
     }
 }

@@ -150,7 +150,9 @@ impl DriverSuite {
             let dice = scenario_seed(case.seed, at as u64);
             let crash = match (self.0.mode, planned.trouble) {
                 (Mode::BlackBox, Trouble::Stall(_)) => continue,
-                (Mode::Disk, _) if dice % 4 > 0 => Fault::CrashDuring((dice >> 8) as u32 % 64),
+                (Mode::Disk, _) if !dice.is_multiple_of(4) => {
+                    Fault::CrashDuring((dice >> 8) as u32 % 64)
+                }
                 (Mode::Disk, _) => Fault::CrashBefore,
                 _ => Fault::CrashAfter,
             };

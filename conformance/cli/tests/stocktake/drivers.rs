@@ -54,6 +54,10 @@ fn rule<'a>(report: &'a Value, id: &str) -> &'a Value {
     rules.iter().find(|rule| rule["id"] == id).unwrap()
 }
 
+fn reasons(report: &Value) -> String {
+    report["backends"][0]["reasons"].to_string()
+}
+
 fn error(json: &Value) -> &str {
     json["error"].as_str().unwrap()
 }
@@ -66,7 +70,7 @@ fn the_reference_holds_as_a_black_box_and_so_a_known_failure_is_stale() {
     let (status, report) = desk.run(words, &REFERENCE);
     assert_eq!(report["backends"][0]["failure"], Value::Null);
     assert_eq!(rule(&report, "one-head")["status"], "pass");
-    assert!(report["notes"][0]["text"].as_str().unwrap().starts_with("one-head is listed"));
+    assert!(reasons(&report).contains("one-head is listed as known to fail"));
     assert_eq!(status, 1);
 }
 
@@ -112,7 +116,7 @@ fn without_strace_disk_mode_is_said_to_be_missing() {
         command
     };
     let (status, report) = desk.run_as(bare(), "check --seed 1 --cases 1", &REFERENCE);
-    assert!(report["notes"][0]["text"].as_str().unwrap().starts_with("No disk mode was run"));
+    assert!(reasons(&report).contains("No disk mode was run"));
     assert_eq!(status, 3);
     let (status, report) = desk.run_as(bare(), "selftest durable-commit", &[]);
     assert_eq!((status, report["not_run"].as_array().unwrap().len()), (3, 2));
@@ -146,8 +150,10 @@ fn the_skeleton_gets_a_verdict_as_it_is() {
     let desk = Desk::new();
     assert_eq!(desk.run("init --python", &[]).0, 0);
     let (status, report) = desk.run("check -- python3 driver.py", &[]);
-    let reasons = report["backends"][0]["reasons"].to_string();
-    assert!(status == 3 && reasons.contains("never sent: begin, correct, create"), "{report}");
+    assert!(
+        status == 3 && reasons(&report).contains("never sent: begin, correct, create"),
+        "{report}"
+    );
 }
 
 #[test]
