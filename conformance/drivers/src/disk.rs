@@ -199,9 +199,6 @@ impl Site for DiskSite {
         let left = disk.borrow().tree(position.get(), loss);
         let told = self.tell(loss, &left);
         self.rewind_to(&left)?;
-        if !is_created.get() {
-            return Ok(Some(Aftermath { told, tested: None, flaw: None }));
-        }
         let mut reader = self.bare.lease()?;
         folders.admit(&mut reader, &self.role)?;
         let recovery = Recovery {
@@ -210,12 +207,13 @@ impl Site for DiskSite {
             now: Instant::from_micros(self.role.clock.now_micros()),
             layout: self.has_layout.then(|| folders.of(CATALOG)),
         }
-        .check(&self.head.borrow());
+        .check(is_created.get().then_some(&self.head.borrow()));
         let fault =
             recovery.map_err(|problem| Problem(format!("{problem}\nAfter a crash: {told}.")))?;
-        let rule = if loss.is_some() { Rule::DurableCommit } else { Rule::Recovers };
+        let rule =
+            if loss.is_some() && is_created.get() { Rule::DurableCommit } else { Rule::Recovers };
         let flaw = fault.map(|(expected, found)| Flaw { rule, expected, found });
-        Ok(Some(Aftermath { told, tested: Some(rule), flaw }))
+        Ok(Some(Aftermath { told, tested: rule, flaw }))
     }
 }
 

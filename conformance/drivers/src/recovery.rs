@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use stocktake_spec::document::{Entry, State};
 use stocktake_spec::manifest::Manifest;
 use stocktake_spec::operation::{EditionRef, Operation};
-use stocktake_spec::outcome::Outcome;
+use stocktake_spec::outcome::{Code, Outcome};
 use stocktake_spec::{Instant, ProductId, Sha256, Version};
 use stocktake_suite::catalog::stored_path;
 
@@ -24,14 +24,20 @@ pub(crate) struct Recovery<'a> {
 }
 
 impl Recovery<'_> {
-    /// The catalog opens, it still has `acknowledged`, and its head's editions are whole.
-    pub fn check(mut self, acknowledged: &Version) -> Result<Shortfall, Problem> {
+    /// The catalog opens, it still has `acknowledged`, and its head's editions are whole. If not
+    /// even its creation was acknowledged, it may also be absent.
+    pub fn check(mut self, acknowledged: Option<&Version>) -> Result<Shortfall, Problem> {
+        let Some(acknowledged) = acknowledged else {
+            let refusal = self.refusal(Operation::ReadFull, Some(Code::NotACatalog))?;
+            let expected = "an interrupted create leaves a whole catalog or none";
+            return Ok(refusal.map(|refusal| (expected.into(), format!("a new reader {refusal}"))));
+        };
         let seq = acknowledged.seq;
         let survives = match seq {
             0 => "the catalog, whose creation was acknowledged, can be read".into(),
             _ => format!("v{seq}, which was acknowledged, can be read"),
         };
-        if let Some(refusal) = self.refusal(Operation::ReadFull)? {
+        if let Some(refusal) = self.refusal(Operation::ReadFull, None)? {
             return Ok(Some((survives, format!("a new reader {refusal}"))));
         }
         let versions = self.observer.observe(seq.saturating_sub(1))?;
@@ -53,9 +59,14 @@ impl Recovery<'_> {
         Ok(None)
     }
 
-    fn refusal(&mut self, operation: Operation) -> Result<Option<String>, Problem> {
+    fn refusal(
+        &mut self,
+        operation: Operation,
+        allowed: Option<Code>,
+    ) -> Result<Option<String>, Problem> {
         Ok(match self.reader.call(self.now, "recovery", &operation)? {
             Outcome::View { .. } | Outcome::Files { .. } => None,
+            Outcome::Refused(refusal) if Some(refusal.code) == allowed => None,
             Outcome::Refused(refusal) => {
                 Some(format!("is refused ({}): {}", refusal.code, refusal.message))
             }
@@ -71,7 +82,7 @@ impl Recovery<'_> {
             return Ok(None);
         }
         let (product, schema_version) = (product.clone(), entry.schema_version.clone());
-        let refusal = self.refusal(Operation::Fetch { product, schema_version })?;
+        let refusal = self.refusal(Operation::Fetch { product, schema_version }, None)?;
         Ok(refusal.map(|refusal| format!("a fetch {refusal}")))
     }
 }

@@ -251,7 +251,10 @@ impl Suite for DriverSuite {
             return Ok(cases.into_iter().map(|case| self.fitted(case)).collect());
         }
         let mut cases = Vec::new();
-        for whole in each_operation().into_iter().filter(|case| self.suits(case)) {
+        // `create` goes last. A missing sync shows there too, but a lost commit explains it better.
+        let mut wholes = each_operation();
+        wholes.sort_by_key(|whole| whole.scenario.actions.iter().any(|a| a.act == Act::Create));
+        for whole in wholes.into_iter().filter(|case| self.suits(case)) {
             cases.extend(self.crashed_in_each_state(whole)?);
         }
         Ok(cases)

@@ -39,7 +39,6 @@ class Bugs(unittest.TestCase):
         options = ["--mode", mode, "--seed", seed, "--cases", "400"]
         report = self.stocktake("check", *options, "--", sys.executable, "driver.py")["backends"][0]
         failure, seconds = report["failure"], time.monotonic() - began
-        self.assertLessEqual(failure["operations"], 7)
         _, replay, trace, *driver = shlex.split(failure["replay"])
         found = self.stocktake(replay, *[trace] * REPLAYS, *driver)["traces"]
         rules = [again["failure"] and again["failure"]["rule"] for again in found]

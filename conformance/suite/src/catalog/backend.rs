@@ -57,7 +57,7 @@ pub struct Aftermath {
     /// A sentence for the story.
     pub told: String,
     /// The rule that the site then put to the test, and how it was broken.
-    pub tested: Option<Rule>,
+    pub tested: Rule,
     pub flaw: Option<Flaw>,
 }
 

@@ -163,7 +163,7 @@ impl<'a> Stage<'a> {
         self.end_trial();
         let Some(Aftermath { told, tested, flaw }) = aftermath else { return Ok(()) };
         self.aside(told);
-        tested.inspect(|rule| self.history.borrow().raise(*rule));
+        self.history.borrow().raise(tested);
         flaw.map_or(Ok(()), |flaw| Err(flaw.into()))
     }
 
