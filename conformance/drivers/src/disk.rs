@@ -19,7 +19,7 @@ use stocktake_spec::outcome::Outcome;
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{Instant, Version};
 use stocktake_suite::catalog::check::Flaw;
-use stocktake_suite::catalog::{Actor, Aftermath, CATALOG, Role, Site};
+use stocktake_suite::catalog::{Abilities, Actor, Aftermath, CATALOG, Role, Site};
 use stocktake_suite::harness::{Problem, scenario_seed};
 
 use crate::black_box::{crash_point, observer};
@@ -71,7 +71,7 @@ struct Machine {
 pub(crate) struct DiskSite {
     recorded: Arc<Pool>,
     bare: Arc<Pool>,
-    has_layout: bool,
+    abilities: Abilities,
     role: Role,
     observer: RefCell<Lease>,
     actors: RefCell<Vec<Rc<DiskActor>>>,
@@ -84,7 +84,7 @@ impl DiskSite {
     pub fn new(
         [recorded, bare]: [&Arc<Pool>; 2],
         world: &Handle,
-        has_layout: bool,
+        abilities: Abilities,
         survey: Option<Arc<Mutex<Survey>>>,
     ) -> Result<Self, Problem> {
         let (folders, mut lease, role) = (Folders::new()?, bare.lease()?, observer(world));
@@ -102,7 +102,7 @@ impl DiskSite {
         Ok(Self {
             recorded: recorded.clone(),
             bare: bare.clone(),
-            has_layout,
+            abilities,
             role,
             observer: lease.into(),
             actors: RefCell::default(),
@@ -205,7 +205,8 @@ impl Site for DiskSite {
             reader: &mut reader.process,
             observer: &mut self.observer.borrow_mut().process,
             now: Instant::from_micros(self.role.clock.now_micros()),
-            layout: self.has_layout.then(|| folders.of(CATALOG)),
+            abilities: &self.abilities,
+            folder: folders.of(CATALOG),
         }
         .check(is_created.get().then_some(&self.head.borrow()));
         let fault =

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use stocktake_spec::document::{Entry, State};
 use stocktake_spec::manifest::Manifest;
-use stocktake_spec::operation::{EditionRef, Operation};
+use stocktake_spec::operation::{EditionRef, Operation, Profile};
 use stocktake_spec::outcome::{Code, Outcome};
 use stocktake_spec::{Instant, ProductId, Sha256, Version};
-use stocktake_suite::catalog::stored_path;
+use stocktake_suite::catalog::{Abilities, stored_path};
 
 use crate::{Problem, Process};
 
@@ -19,8 +19,8 @@ pub(crate) struct Recovery<'a> {
     pub reader: &'a mut Process,
     pub observer: &'a mut Process,
     pub now: Instant,
-    /// The catalog's folder, if it follows the layout.
-    pub layout: Option<PathBuf>,
+    pub abilities: &'a Abilities,
+    pub folder: PathBuf,
 }
 
 impl Recovery<'_> {
@@ -64,6 +64,9 @@ impl Recovery<'_> {
         operation: Operation,
         allowed: Option<Code>,
     ) -> Result<Option<String>, Problem> {
+        if !self.abilities.takes(&operation) {
+            return Ok(None);
+        }
         Ok(match self.reader.call(self.now, "recovery", &operation)? {
             Outcome::View { .. } | Outcome::Files { .. } => None,
             Outcome::Refused(refusal) if Some(refusal.code) == allowed => None,
@@ -76,8 +79,10 @@ impl Recovery<'_> {
 
     /// What an edition lacks. Without the layout, only a live one can be reached.
     fn missing(&mut self, product: &ProductId, entry: &Entry) -> Result<Option<String>, Problem> {
-        if let Some(folder) = &self.layout {
-            return Ok(whole(folder, &EditionRef::new(product, entry.edition_id), entry).err());
+        if self.abilities.profiles.contains(&Profile::Layout) {
+            return Ok(
+                whole(&self.folder, &EditionRef::new(product, entry.edition_id), entry).err()
+            );
         } else if entry.state != State::Live {
             return Ok(None);
         }

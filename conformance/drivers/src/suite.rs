@@ -115,8 +115,7 @@ impl Backend for Driven {
             Mode::Endpoint => Box::new(EndpointSite::new(actors, world, &hello.storage)),
             Mode::BlackBox => Box::new(BlackBoxSite::new(actors, pace, world)?),
             Mode::Disk => {
-                let has_layout = self.declares(Profile::Layout);
-                Box::new(DiskSite::new([actors, bare], world, has_layout, survey.clone())?)
+                Box::new(DiskSite::new([actors, bare], world, self.abilities(), survey.clone())?)
             }
         })
     }
