@@ -23,6 +23,7 @@ pub fn inspect(
     // A storage error quotes the path, and so may name an embargoed edition.
     let explain = |error: object_store::Error| match error {
         _ if show_values => error.to_string(),
+        object_store::Error::NotFound { .. } => "its bucket or container does not exist".into(),
         object_store::Error::PermissionDenied { .. } => "permission was denied".into(),
         object_store::Error::Unauthenticated { .. } => "the credentials were refused".into(),
         _ => "storage failed, and --show-values gives its message".to_owned(),
