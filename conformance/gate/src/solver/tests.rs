@@ -35,7 +35,7 @@ fn universe() -> Vec<Value> {
     values
 }
 
-fn schemas() -> impl Strategy<Value = Value> {
+fn keywords() -> Vec<Value> {
     let leaves = json!([
         true, false, {"type": "null"}, {"type": "integer"}, {"type": "number"}, {"type": "string"},
         {"type": "array"}, {"type": "object"}, {"type": ["boolean", "string"]}, {"const": 1},
@@ -46,7 +46,11 @@ fn schemas() -> impl Strategy<Value = Value> {
         {"uniqueItems": true}, {"required": ["a"]}, {"required": ["b"]}, {"minProperties": 2},
         {"maxProperties": 1}, {"dependentRequired": {"a": ["b"]}}
     ]);
-    select(leaves.as_array().unwrap().clone()).prop_recursive(3, 12, 3, |inner| {
+    leaves.as_array().unwrap().clone()
+}
+
+fn schemas() -> impl Strategy<Value = Value> {
+    select(keywords()).prop_recursive(3, 12, 3, |inner| {
         (0..14, inner.clone(), inner.clone(), inner).prop_map(|(form, a, b, c)| match form {
             0 | 1 => json!({"allOf": [a, b, c]}),
             2 => json!({"anyOf": [a, b]}),
@@ -95,6 +99,28 @@ fn every_value_found_is_confirmed_and_every_proof_survives_a_search() {
     let [found, proven, unknown] = counts.into_inner();
     println!("{found} found, {proven} proven, {unknown} undecided");
     assert!(found > cases / 3 && proven > cases / 10 && unknown < cases / 100);
+}
+
+#[test]
+fn any_two_keywords_against_any_third_are_decided_correctly() {
+    let (universe, keywords) = (universe(), keywords());
+    let validators: Vec<_> =
+        keywords.iter().map(|it| jsonschema::validator_for(it).unwrap()).collect();
+    let all = 0..keywords.len();
+    for (a, b) in all.clone().flat_map(|a| (0..a).map(move |b| (a, b))) {
+        let both = json!({"allOf": [keywords[a], keywords[b]]});
+        let is_valid =
+            |value: &&Value| validators[a].is_valid(value) && validators[b].is_valid(value);
+        let valid: Vec<_> = universe.iter().filter(is_valid).collect();
+        for (third, validator) in keywords.iter().zip(&validators) {
+            let is_right = match difference(&both, third) {
+                Answer::Found(value) => is_valid(&&value) && !validator.is_valid(&value),
+                Answer::Nothing => valid.iter().all(|value| validator.is_valid(value)),
+                Answer::Unknown => false,
+            };
+            assert!(is_right, "{both} against {third}");
+        }
+    }
 }
 
 #[test]
