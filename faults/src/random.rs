@@ -14,6 +14,8 @@ pub enum Trouble {
     Fault(Fault),
     /// This many of the task's requests in a row get a 503.
     Burst(u8),
+    /// From here on, each of the task's requests has one chance in this many of a 503.
+    Flaky(u8),
     /// The task takes no step while others take this many, or until none of them can.
     Stall(u16),
 }
@@ -32,6 +34,7 @@ struct Progress {
     requests: u16,
     writes: u16,
     errors_left: u8,
+    error_odds: u8,
     stalled_until: u32,
     late_until: u32,
 }
@@ -113,12 +116,16 @@ impl Plan for Random {
                     continue;
                 }
                 Some(Trouble::Burst(length)) => progress.errors_left = length,
+                Some(Trouble::Flaky(odds)) => progress.error_odds = odds,
                 Some(Trouble::Fault(planned)) => fault = Some(planned),
                 None => {}
             }
             if fault.is_none() && progress.errors_left > 0 {
                 progress.errors_left -= 1;
                 fault = Some(Fault::Error);
+            }
+            if progress.error_odds > 0 && self.rng.random_ratio(1, progress.error_odds.into()) {
+                fault = fault.or(Some(Fault::Error));
             }
             if matches!(fault, Some(Fault::Late | Fault::CrashInFlight)) {
                 progress.late_until = self.steps + (1 << self.rng.random_range(0..9));

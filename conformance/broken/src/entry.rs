@@ -45,9 +45,11 @@ impl<S: Suite> AnySuite for S {
 /// Work to be done on a suite, for as long as whatever that suite borrows is alive.
 pub type Trial<'a> = &'a mut dyn FnMut(&dyn AnySuite) -> Result<(), Problem>;
 
+type Lend = dyn Fn(Trial) -> Result<(), Problem> + Sync;
+
 enum Subject {
     Backend(Box<dyn Fn() -> Box<dyn Backend> + Sync>),
-    Suite(Box<dyn Fn(Trial) -> Result<(), Problem> + Sync>),
+    Suite(Box<Lend>),
 }
 
 /// A backend with one mistake. Nothing is started until it is hunted.

@@ -1,7 +1,7 @@
 //! The conditions under which bugs show, and how each is taken out of a generated case.
 
 use stocktake_faults::{Fault, Trouble};
-use stocktake_suite::catalog::{Act, Draft, Scenario};
+use stocktake_suite::catalog::{Act, Draft, IfBusy, Scenario};
 use stocktake_suite::harness::Case;
 
 /// What a scenario must have for a bug to show.
@@ -60,7 +60,7 @@ macro_rules! without {
 fn without_faults(case: &mut Case<Scenario>, is_off: fn(Fault) -> bool) {
     case.troubles.retain(|planned| match planned.trouble {
         Trouble::Fault(fault) => !is_off(fault),
-        Trouble::Burst(_) => !is_off(Fault::Error),
+        Trouble::Burst(_) | Trouble::Flaky(_) => !is_off(Fault::Error),
         Trouble::Stall(_) => true,
     });
 }
@@ -77,11 +77,6 @@ fn each_draft(case: &mut Case<Scenario>, edit: fn(&mut Draft)) {
     });
 }
 
-/// Stops the suite from adding racing sealers of its own, which it does by the scenario's seed.
-fn without_extra_products(case: &mut Case<Scenario>) {
-    case.scenario.seed = case.scenario.seed & !3 | 1;
-}
-
 impl Need {
     /// Takes this condition out of `case`.
     pub fn switch_off(self, case: &mut Case<Scenario>) {
@@ -95,7 +90,7 @@ impl Need {
             Self::Races => {
                 case.troubles.clear();
                 case.scenario.actions.iter_mut().for_each(|action| action.waits = true);
-                without_extra_products(case);
+                case.scenario.leave_out_extra_sealers();
             }
             Self::StaleHints => {
                 for need in [Self::Races, Self::DamagedHints, Self::NewEpochs, Self::LaterMinors] {
@@ -118,7 +113,7 @@ impl Need {
             Self::SeveralProducts => {
                 each_draft(case, |draft| draft.product = "prices".into());
                 without_faults(case, |_| true);
-                without_extra_products(case);
+                case.scenario.leave_out_extra_sealers();
             }
             Self::SchemaVersions => each_draft(case, |draft| draft.new_schema = false),
             Self::Structures => each_draft(case, |draft| draft.is_structure = false),
@@ -130,6 +125,8 @@ impl Need {
             }),
             Self::Embargoes => {
                 without!(case, SetEmbargo { .. } | Send { .. });
+                // A WorkingCopy that is sealed twice may be embargoed for it.
+                without!(case, Finish { .. } | Publish { if_busy: IfBusy::Resume, .. });
                 for need in
                     [Self::ReleaseTimes, Self::Structures, Self::NewEpochs, Self::DamagedRoots]
                 {
@@ -152,7 +149,7 @@ impl Need {
             Self::Exports => without!(case, Export),
             Self::Fetches => without!(case, Fetch { .. }),
             Self::Rollbacks => without!(case, Rollback { .. }),
-            Self::Prunes => without!(case, Prune { dry_run: false }),
+            Self::Prunes => without!(case, Prune { .. }),
             Self::Expunges => without!(case, Expunge { .. }),
             Self::Retirements => without!(case, Prune { .. } | Expunge { .. }),
             Self::Corrections => without!(case, Correct { .. } | DamageVersion { .. }),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use object_store::path::Path;
-use object_store::{GetResult, ObjectStoreExt};
+use object_store::{Error, GetResult, ObjectStoreExt};
 use refcat_catalog::EmbargoReader;
 use refcat_catalog::paths::{self, Note};
 use stocktake_spec::document::State;
@@ -51,6 +51,16 @@ pub fn bugs() -> Vec<Bug> {
             .lens(|_, version| {
                 version.retired = Arc::default();
                 Arc::make_mut(&mut version.extensions).shift_remove("retention");
+            }),
+        Bug::new("unread-registration-skipped", Rule::NoSiblingRelease, Need::Errors)
+            .mistake("A registration that cannot be read is skipped, and its product is released")
+            .source("Amendment 29")
+            .during(calls!(ReleaseJob))
+            .get(async |_, get| match get.send().await {
+                Err(error) if is_registration(&get.path) => {
+                    Err(Error::NotFound { path: get.path.to_string(), source: error.into() })
+                }
+                got => got,
             }),
         Bug::new("inbox-emptied-on-reading", Rule::WriteOrder, Need::Uploads)
             .mistake("A registration is deleted as it is read, before its edition is recorded")

@@ -52,6 +52,11 @@ pub fn bugs() -> Vec<Bug> {
             .source("Amendment 7")
             .during(calls!(Restore { .. }))
             .commit(|_, attempt| from_good(attempt, |good, next| next.embargo = good.embargo)),
+        Bug::new("lost-is-empty", Rule::ContiguousRoots, Need::NewEpochs)
+            .mistake("A writer takes a catalog with no root for an empty one, manifests or not")
+            .source("Amendment 25")
+            .during(calls!(Describe { .. } | SetEmbargo { .. } | SetRetention { .. }))
+            .list(async |_, _| Ok(Vec::new())),
         Bug::new("rebuild-guesses-heads", Rule::NoResurrection, Need::NewEpochs)
             .mistake("A rebuild makes each product's newest edition live, withdrawn or not")
             .source("Amendment 14")

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
+use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt};
 use refcat_catalog::log::{Commit, InventoryLog, RootAndLeaf};
-use refcat_catalog::{Edition, Error, Objects, ReadError, paths};
+use refcat_catalog::{Error, Objects, ReadError, paths};
 use stocktake_spec::document::{Document, Marker, Root};
+use stocktake_spec::manifest::Manifest;
 use stocktake_spec::operation::{EditionRef, Operation};
 use stocktake_spec::outcome::Outcome;
 use stocktake_spec::rules::Rule;
@@ -43,18 +44,17 @@ impl Sweep {
             listed.iter().filter_map(paths::manifest_of).filter(|_| self != Self::TakesUnrecorded);
         let mut needed = BTreeSet::new();
         for name in recorded.chain(others).collect::<BTreeSet<_>>() {
-            let edition = match Edition::read(io, &name).await {
-                Err(ReadError::Unreadable { .. }) if self == Self::SkipsUnreadable => continue,
-                read => {
-                    read?.ok_or_else(|| ReadError::invalid(paths::manifest(&name), "it is gone"))?
-                }
+            let path = paths::manifest(&name);
+            let bytes = match async { io.store().get(&path).await?.bytes().await }.await {
+                Err(StoreError::Generic { .. }) if self == Self::SkipsUnreadable => continue,
+                read => read.map_err(|error| ReadError::unreadable(&path, error))?,
             };
-            needed.extend(edition.manifest().files.iter().map(
-                |file| match edition.path_of(file) {
-                    path if self == Self::EncodesNames => Path::from(path.as_ref()),
-                    path => path,
-                },
-            ));
+            let manifest =
+                Manifest::decode(&bytes).map_err(|e| ReadError::undecodable(&path, e))?;
+            needed.extend(manifest.files.iter().map(|file| match paths::file(&name, file) {
+                path if self == Self::EncodesNames => Path::from(path.as_ref()),
+                path => path,
+            }));
         }
         Ok(needed)
     }

@@ -281,6 +281,18 @@ impl Pick {
 }
 
 impl Scenario {
+    /// How many sealers the suite has race once faults have stopped, at the least.
+    pub(super) fn extra_sealers(&self) -> usize {
+        [3, 0, 0, 1][self.seed as usize % 4]
+    }
+
+    /// Changes the seed, if need be, to one for which the suite adds no sealers of new products.
+    pub fn leave_out_extra_sealers(&mut self) {
+        if self.extra_sealers() > 0 {
+            self.seed = self.seed & !3 | 1;
+        }
+    }
+
     /// A scenario in which each act starts when the one before has ended, except the last
     /// `racing`, which overlap and each have an actor of their own.
     pub fn scripted(acts: impl IntoIterator<Item = Act>, racing: usize) -> Self {

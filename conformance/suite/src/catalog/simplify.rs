@@ -89,6 +89,7 @@ pub(super) fn scenarios(scenario: &Scenario) -> Vec<Scenario> {
         scenario,
         &[
             |s| s.clocks.clear(),
+            Scenario::leave_out_extra_sealers,
             |s| s.quirks = Quirks::default(),
             |s| s.quirks.exists_is_412 = false,
             |s| s.quirks.strict_delete = false,

@@ -152,6 +152,37 @@ impl History {
         })
     }
 
+    /// Checks that a release job has not passed over an upload that rivals what it releases.
+    pub(super) fn check_inbox(&self, next: &Version, changes: &[Change], call: &Call) -> Checked {
+        if call.operation != Operation::ReleaseJob || self.sight < Sight::Editions {
+            return Ok(());
+        }
+        for Change { product, edition, .. } in changes.iter().filter(|c| c.to == Place::Live) {
+            let Some(entry) = next.entry(product, *edition) else { continue };
+            let is_rival = |known: &&Known| {
+                let path = format!("pending/{product}/{}.json", known.name.edition);
+                let sent_at =
+                    self.world.inspect(CATALOG, |b| Some(b.get(&path)?.written_at_micros));
+                sent_at.is_some_and(|at| at < call.began_at.micros())
+                    && !self.is_settled(&known.name)
+                    && known.previous == entry.previous
+                    && known
+                        .contents
+                        .as_ref()
+                        .is_some_and(|c| c.schema_version == entry.schema_version)
+            };
+            if let Some(rival) = self.editions.iter().find(is_rival).map(|k| k.name.edition) {
+                let seq = next.seq;
+                fail!(
+                    Rule::NoSiblingRelease,
+                    "{edition} is held back, since {rival} is in the inbox and has the same base",
+                    "v{seq} has it live"
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Checks that nothing which `editions` had added by `micros` is left. What a stalled writer
     /// puts there afterwards is for the next prune.
     pub(super) fn check_expunged(&self, editions: &[EditionId], micros: i64) -> Checked {

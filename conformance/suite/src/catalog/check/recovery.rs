@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use stocktake_spec::model::recovery::{Flaw as Wrong, Skipped, is_frozen};
-use stocktake_spec::operation::Operation;
+use stocktake_spec::operation::{EditionRef, Operation};
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{Change, EditionId, Place, ProductId, Version};
 
@@ -94,6 +94,16 @@ impl History {
             self.raise(rule);
         }
         self.raise(Rule::NoResurrection);
+        for (product, entry) in readable.iter().flat_map(|later| later.all_entries()) {
+            let (name, edition) = (EditionRef::new(product, entry.edition_id), entry.edition_id);
+            ensure!(
+                next.place(product, edition) != Place::Unrecorded
+                    || Self::is_forgotten(next, &name),
+                Rule::NoResurrection,
+                "{edition} keeps an entry or a tombstone, so that nothing can record it again",
+                "v{seq} has neither"
+            );
+        }
         let skipped = Skipped { good, readable: &readable, lost: &lost };
         match skipped.flaw(next, |change| !self.tainted.contains(&change.product)) {
             Some(Wrong::Resurrected(Change { edition, from, to, .. })) => fail!(

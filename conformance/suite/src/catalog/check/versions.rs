@@ -115,6 +115,7 @@ impl History {
         } else {
             self.check_chain(base, next, changes)?;
             self.check_transitions(base, next, changes, call)?;
+            self.check_inbox(next, changes, call)?;
             self.check_settings(base, next, call)?;
             self.check_times(base, next, call)?;
             if base.extensions.keys().any(|name| name.starts_with("x-")) {

@@ -91,7 +91,7 @@ pub fn products_to_try(stage: &Stage) -> BTreeSet<ProductId> {
         })
         .filter(|product| model::may_be_created(history.head(), product.as_str()))
         .collect();
-    let racers = [3, 0, 0, 1][stage.scenario.seed as usize % 4];
+    let racers = stage.scenario.extra_sealers();
     let others = ["trade", "housing", "energy"].into_iter().filter_map(|name| name.parse().ok());
     products.extend(others.take(usize::saturating_sub(racers, products.len())).collect::<Vec<_>>());
     products

@@ -12,7 +12,7 @@ use stocktake_spec::{EditionId, Instant, Place, ProductId, model};
 use super::editions::{contents, schema, seal_elsewhere};
 use super::stage::{Line, Stop};
 use crate::catalog::check::history::{History, Known};
-use crate::catalog::{Act, Action, Draft, FOREIGN, IfBusy, Pick, Sight};
+use crate::catalog::{Act, Action, CATALOG, Draft, FOREIGN, IfBusy, Pick, Sight};
 use crate::harness::scenario_seed;
 
 impl History {
@@ -92,6 +92,11 @@ pub async fn perform(line: Line<'_>, action: &Action) -> Result<(), Stop> {
             }
             if *lose_roots {
                 stage.lose_inventory(*lose_leaves);
+            }
+            // A new writer must not take it for an empty catalog.
+            if stage.is_visibly_lost() {
+                let describe = Operation::Describe { title: format!("Title {}", line.task) };
+                line.elsewhere(&action.actor, CATALOG).call(describe).await?;
             }
             line.start_epoch(Operation::Rebuild { heads }).await
         }

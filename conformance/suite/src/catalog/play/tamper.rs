@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use stocktake_spec::document::{Document, LeafPath, Registration};
 use stocktake_spec::operation::Operation;
 use stocktake_spec::outcome::Outcome;
-use stocktake_spec::{Sha256, Version};
+use stocktake_spec::{EditionId, ProductId, Sha256, Version};
 
 use super::stage::Stage;
 use crate::catalog::check::history::Moment;
@@ -235,6 +235,21 @@ impl Stage<'_> {
             (1..=newest).for_each(|at| self.lose(at));
             self.delete_inventory(with_leaves);
         }
+    }
+
+    /// Whether the Inventory is lost, and a manifest that no note explains shows that there was one.
+    pub fn is_visibly_lost(&self) -> bool {
+        let history = self.history.borrow();
+        let is_unexplained = |product: &ProductId, edition: EditionId| {
+            let has = |path: String| self.stored(&path).is_some();
+            has(format!("products/{product}/{edition}/manifest.json"))
+                && !has(format!("products/{product}/journal/{edition}.json"))
+                && !has(format!("products/{product}/uploading/{edition}.json"))
+                && !has(format!("pending/{product}/{edition}.json"))
+        };
+        history.impaired.outage
+            && history.seen[1..].iter().all(|seen| seen.is_deleted)
+            && history.head().all_entries().any(|(id, entry)| is_unexplained(id, entry.edition_id))
     }
 
     pub fn delete_inventory(&self, with_leaves: bool) {

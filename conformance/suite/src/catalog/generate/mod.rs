@@ -1,19 +1,24 @@
 //! Random scenarios. Each switches off a random part of the operations and faults, so that the
 //! rest meet far more often than they would in an even mix.
 
+mod dice;
+mod sequels;
+mod weather;
+
+use dice::{Dice, Weighted, thinned};
 use proptest::bool::weighted;
 use proptest::collection::{btree_map, vec};
 use proptest::option;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::strategy::{Union, ValueTree};
-use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
-use stocktake_faults::{ClockFault, Fault, Planned, Quirks, TaskId, Trouble};
+use sequels::is_sequel;
+use stocktake_faults::{ClockFault, Quirks, TaskId};
 use stocktake_spec::{Place, Retention};
+use weather::Weather;
 
 use super::scenario::actor_name;
 use super::{Abilities, Act, Action, Draft, Harm, IfBusy, Pick, Scenario};
-use crate::harness::{Case, scenario_seed};
+use crate::harness::Case;
 
 const PRODUCTS: &[&str] = &["prices", "GDP", "jobs.v2"];
 const ODD_NAMES: &[&str] =
@@ -35,24 +40,8 @@ struct Swarm {
     retention: bool,
     recovery: bool,
     tampering: bool,
-}
-
-struct Dice(TestRunner);
-
-impl Dice {
-    fn new(seed: u64) -> Self {
-        let bytes = [0, 1].map(|half| scenario_seed(seed, half).to_le_bytes()).concat();
-        let config = Config { failure_persistence: None, ..Config::default() };
-        Self(TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::XorShift, &bytes)))
-    }
-
-    fn draw<S: Strategy>(&mut self, strategy: S) -> S::Value {
-        strategy.new_tree(&mut self.0).expect("no strategy here rejects a value").current()
-    }
-
-    fn chance(&mut self, probability: f64) -> bool {
-        self.draw(weighted(probability))
-    }
+    /// Calls are held up until the rest of the scenario has overtaken them.
+    sluggish: bool,
 }
 
 fn sometimes(is_on: bool, probability: f64) -> proptest::bool::Weighted {
@@ -120,7 +109,7 @@ impl Swarm {
     }
 
     /// Each kind of act with its weight, which is 0 if its feature is off.
-    fn acts(self) -> Vec<(u32, BoxedStrategy<Act>)> {
+    fn acts(self) -> Vec<Weighted<Act>> {
         use Place::*;
         let Self { embargo, publishing, retention, recovery, tampering, .. } = self;
         let when = |is_on: bool, weight: u32| if is_on { weight } else { 0 };
@@ -216,39 +205,14 @@ fn clock() -> impl Strategy<Value = ClockFault> {
     )
 }
 
-fn troubles() -> Vec<(u32, BoxedStrategy<Trouble>)> {
-    let fault = |weight, fault| (weight, Just(Trouble::Fault(fault)).boxed());
-    vec![
-        (8, select(&[6, 20, 60, 200, 2000][..]).prop_map(Trouble::Stall).boxed()),
-        fault(2, Fault::CrashBefore),
-        (2, (0..4096u32).prop_map(|sent| Trouble::Fault(Fault::CrashDuring(sent))).boxed()),
-        fault(3, Fault::CrashAfter),
-        fault(2, Fault::CrashInFlight),
-        fault(1, Fault::Error),
-        fault(2, Fault::LostReply),
-        fault(2, Fault::Late),
-        fault(2, Fault::Resent),
-        fault(1, Fault::Conflict),
-        (3, (2..12u8).prop_map(Trouble::Burst).boxed()),
-    ]
-}
-
-/// Keeps the first of `choices` and about `share` of the others.
-fn thinned<T: std::fmt::Debug>(
-    dice: &mut Dice,
-    choices: Vec<(u32, BoxedStrategy<T>)>,
-    share: f64,
-) -> Union<BoxedStrategy<T>> {
-    let kept = choices.into_iter().enumerate();
-    let kept = kept.filter(|(at, (weight, _))| *at == 0 || (*weight > 0 && dice.chance(share)));
-    Union::new_weighted(kept.map(|(_, choice)| choice).collect())
-}
-
 fn acts(dice: &mut Dice, swarm: Swarm, backend: &Abilities) -> Vec<Act> {
-    let share = dice.draw(select(&[0.35, 0.6, 0.9][..]));
-    let any_act = thinned(dice, swarm.acts(), share);
+    let (share, kinds) = (dice.draw(select(&[0.35, 0.6, 0.9][..])), swarm.acts());
+    let usual = thinned(dice, &kinds, share);
+    let sequel_rate = dice.draw(select(&[0.0, 0.5, 0.85][..]));
+    let kinds = kinds.iter().filter(|(weight, _)| *weight > 0 && sequel_rate > 0.0);
+    let samples: Vec<_> = kinds.map(|kind| (dice.draw(&kind.1), kind)).collect();
     let mut acts = Vec::new();
-    if dice.chance(0.06) {
+    if dice.chance(0.12) {
         acts.extend(dice.draw(vec(Just(Act::Create), 1..3)));
     }
     if swarm.retention && dice.chance(0.95) {
@@ -262,10 +226,13 @@ fn acts(dice: &mut Dice, swarm: Swarm, backend: &Abilities) -> Vec<Act> {
     // Operators mend a damaged head soon, and until they do nothing else can commit.
     let mut mend_at = None;
     for _ in 0..4 * count {
-        let act = dice.draw(&any_act);
-        if acts.len() >= count || !act.suits(backend) {
-            continue;
+        if acts.len() >= count {
+            break;
         }
+        let last = acts.last().filter(|_| dice.chance(sequel_rate));
+        let sequels = samples.iter().filter(|(next, _)| last.is_some_and(|l| is_sequel(l, next)));
+        let act = dice.among(sequels.map(|(_, kind)| *kind)).or_else(|| dice.among(usual.iter()));
+        let Some(act) = act.filter(|act| act.suits(backend)) else { continue };
         if matches!(act, Act::DamageVersion { .. }) {
             mend_at = Some(acts.len() + dice.draw(1..4usize));
         }
@@ -274,27 +241,20 @@ fn acts(dice: &mut Dice, swarm: Swarm, backend: &Abilities) -> Vec<Act> {
             acts.push(Act::Correct { back: dice.draw(1..3u8), acknowledge: dice.chance(0.9) });
         }
     }
+    // Retention is what a call that was held up has most to fear.
+    if swarm.retention && swarm.sluggish {
+        acts.truncate(most - 1);
+        acts.push(Act::Prune { dry_run: false });
+    }
     acts.retain(|act| act.suits(backend));
     acts
-}
-
-/// About how many writes and how many requests an act makes, so that most trouble strikes.
-fn reach(act: &Act) -> (u16, u16) {
-    use Act::*;
-    match act {
-        Publish { drafts, .. } => (12 * drafts.len() as u16, 44),
-        Finish { .. } | Prune { .. } | Expunge { .. } | ReleaseJob | Export => (8, 30),
-        Send { .. } | Resend { .. } => (7, 24),
-        Read | ReadFull | Fetch { .. } | Preflight => (0, 9),
-        Create => (1, 2),
-        _ => (3, 14),
-    }
 }
 
 /// The case of `seed`, with only what `backend` can take.
 pub(super) fn case(seed: u64, backend: &Abilities) -> Case<Scenario> {
     let dice = &mut Dice::new(seed);
     let embargo = dice.chance(0.55) && Act::ReleaseDue.suits(backend);
+    let retention = dice.chance(0.4);
     let swarm = Swarm {
         products: dice.draw(1..=PRODUCTS.len()),
         odd_names: dice.chance(0.12),
@@ -303,24 +263,19 @@ pub(super) fn case(seed: u64, backend: &Abilities) -> Case<Scenario> {
         finals: dice.chance(0.12) && Act::ReleaseJob.suits(backend),
         awkward_names: dice.chance(0.25),
         embargo,
-        publishing: embargo && dice.chance(0.5),
-        retention: dice.chance(0.4),
+        publishing: embargo && dice.chance(0.6),
+        retention,
         recovery: dice.chance(0.25),
         tampering: dice.chance(0.25),
+        sluggish: dice.chance(if retention { 0.3 } else { 0.05 }),
     };
-    let any_trouble = thinned(dice, troubles(), 0.6);
-    let trouble_rate = dice.draw(select(&[0.1, 0.25, 0.4, 0.6][..]));
+    let weather = Weather::new(dice, swarm.sluggish);
+    // Calls that take turns get further than those that race, but would wait out a long stall.
+    let patience = if swarm.sluggish { 0.0 } else { dice.draw(select(&[0.0, 0.6, 0.95][..])) };
     let (mut actions, mut troubles) = (Vec::new(), Vec::new());
     for (task, act) in acts(dice, swarm, backend).into_iter().enumerate() {
-        let (task, (writes, requests)) = (task as TaskId, reach(&act));
-        for _ in 0..3 {
-            if !dice.chance(trouble_rate) {
-                break;
-            }
-            let writes_only = writes > 0 && dice.chance(0.75);
-            let nth = dice.draw(0..if writes_only { writes } else { requests });
-            troubles.push(Planned { task, writes_only, nth, trouble: dice.draw(&any_trouble) });
-        }
+        let task = task as TaskId;
+        weather.strike(dice, task, &act, &mut troubles);
         let actor = match dice.chance(0.1) {
             true => dice.draw(select(ACTORS)).to_string(),
             false => actor_name(act.usual_actor(), dice.draw(0..2usize)),
@@ -332,12 +287,12 @@ pub(super) fn case(seed: u64, backend: &Abilities) -> Case<Scenario> {
             task,
             actor,
             cold: dice.chance(0.15),
-            waits: false,
+            waits: dice.chance(patience),
             pause_seconds,
             act,
         });
     }
-    let wrong_clocks = if backend.takes_clock_faults && dice.chance(0.3) { 1..4 } else { 0..1 };
+    let wrong_clocks = if backend.takes_clock_faults && dice.chance(0.4) { 1..5 } else { 0..1 };
     let clocks = dice.draw(btree_map(select(ACTORS).prop_map(String::from), clock(), wrong_clocks));
     let scenario = Scenario { seed: seed as u32, quirks: dice.draw(quirks()), clocks, actions };
     Case { name: None, scenario, troubles, seed }
