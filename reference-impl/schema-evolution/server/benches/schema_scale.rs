@@ -59,8 +59,6 @@ async fn measure(adapter: &str, engine: Engine, objects: usize) -> Result<()> {
     let home = engine.create_collection(&admin, NewCollection::named("bench")).await?;
     let class = NewClass::new(home.id, "Server", Policy::enforced(&schema(0)));
     let class = engine.create_class(&admin, class).await?.id;
-    let spare =
-        engine.create_class(&admin, NewClass::new(home.id, "Empty", Policy::none())).await?.id;
     for first in (0..objects).step_by(CHUNK) {
         let chunk = (first..objects.min(first + CHUNK)).map(object).collect();
         engine.create_objects(&admin, class, chunk).await?;
@@ -79,11 +77,6 @@ async fn measure(adapter: &str, engine: Engine, objects: usize) -> Result<()> {
     for round in 1..=ROUNDS {
         let (target, proof, time) = analyse(schema(round), 0).await?;
         passing.push(time);
-        // A long scan leaves the processor's caches cold, which is no cost of activation.
-        let rehearsal = engine.stage(&admin, spare, Policy::enforced(&schema(round))).await?;
-        let request = ActivationRequest::strict(rehearsal.revision - 1, None);
-        let queued = engine.activate(&admin, rehearsal.reference(), request).await?.task_id;
-        engine.cancel(&admin, spare, queued).await?;
         let started = Instant::now();
         let request = ActivationRequest::strict(target.revision - 1, Some(proof));
         let revalidation = engine.activate(&admin, target, request).await?.task_id;
