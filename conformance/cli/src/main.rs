@@ -10,6 +10,7 @@ mod gate;
 mod init;
 mod output;
 mod probe;
+mod rehearse;
 mod replay;
 mod report;
 mod schema;
@@ -50,6 +51,7 @@ enum Command {
     Probe(probe::Probe),
     Init(init::Init),
     Gate(gate::Gate),
+    Rehearse(rehearse::Rehearse),
     #[command(hide = true)]
     Driver(serve::Serve),
 }
@@ -66,6 +68,7 @@ fn main() -> ExitCode {
         Command::Probe(probe) => probe.run(output),
         Command::Init(init) => init.run(output),
         Command::Gate(gate) => gate.run(output),
+        Command::Rehearse(rehearse) => rehearse.run(output),
         Command::Driver(serve) => serve.run(),
     };
     stocktake_drivers::clean_up();

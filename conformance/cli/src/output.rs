@@ -56,6 +56,13 @@ impl Output {
         bar.with_style(style).with_prefix(label.to_string())
     }
 
+    /// A sign of life for work that cannot be counted. It shows on a terminal only.
+    pub fn spinner(self, label: &'static str) -> ProgressBar {
+        let spinner = ProgressBar::new_spinner().with_message(label);
+        spinner.enable_steady_tick(Duration::from_millis(200));
+        spinner
+    }
+
     /// The exit status for a command's result, after reporting any error.
     pub fn exit(self, result: anyhow::Result<Verdict>) -> ExitCode {
         ExitCode::from(match result {

@@ -1,6 +1,9 @@
 //! A real store for the suite to run on, in a scratch place that is removed afterwards.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
+use object_store::ObjectStore;
 use refcat_stores::{Location, Options, Scratch};
 use stocktake_faults::RealStore;
 use tokio::runtime::Runtime;
@@ -23,6 +26,11 @@ impl ScratchStore {
             Some(_) => RealStore::new(store.objects(), |work| futures::executor::block_on(work)),
             None => RealStore::new(store.objects(), move |work| runtime.block_on(work)),
         }
+    }
+
+    /// Does `work` on the store as `refcat` would, under a runtime.
+    pub fn run<F: Future>(&self, work: impl FnOnce(Arc<dyn ObjectStore>) -> F) -> F::Output {
+        self.runtime.block_on(work(self.scratch.store().objects()))
     }
 
     pub fn remove(self) -> Result<()> {

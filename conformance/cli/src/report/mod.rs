@@ -1,6 +1,7 @@
 //! The files that `check --report` writes, and what GitHub Actions shows of them.
 
 mod junit;
+pub mod morning;
 mod page;
 mod summary;
 
@@ -27,6 +28,11 @@ pub fn prepare(folder: &Path) -> Result<()> {
         .with_context(|| format!("cannot make {}. Give --report another folder", folder.display()))
 }
 
+pub fn write(folder: &Path, name: &str, text: String) -> Result<()> {
+    let path = folder.join(name);
+    std::fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
+}
+
 impl Findings<'_> {
     /// Writes the page, JUnit XML, JSON and Markdown into `folder`.
     pub fn save(&self, folder: &Path) -> Result<()> {
@@ -36,12 +42,7 @@ impl Findings<'_> {
             ("report.json", serde_json::to_string_pretty(self)? + "\n"),
             ("summary.md", summary::markdown(self)),
         ];
-        for (name, text) in files {
-            let path = folder.join(name);
-            std::fs::write(&path, text)
-                .with_context(|| format!("cannot write {}", path.display()))?;
-        }
-        Ok(())
+        files.into_iter().try_for_each(|(name, text)| write(folder, name, text))
     }
 
     /// On GitHub Actions, annotates the run and adds to the job's summary.

@@ -108,7 +108,8 @@ fn timeline(story: &Story, bytes_max: usize) -> Timeline<'_> {
     timeline
 }
 
-pub fn render(findings: &Findings) -> Result<String> {
+/// The frame and the filters that every page has.
+pub fn templates() -> Result<Environment<'static>> {
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
     templates.set_lstrip_blocks(true);
@@ -121,6 +122,11 @@ pub fn render(findings: &Findings) -> Result<String> {
     // Rules quote names in backticks, so every second piece is code.
     templates.add_filter("pieces", |text: &str| Vec::from_iter(text.split('`').map(Value::from)));
     templates.add_template("frame.html", include_str!("frame.html"))?;
+    Ok(templates)
+}
+
+pub fn render(findings: &Findings) -> Result<String> {
+    let mut templates = templates()?;
     templates.add_template("check.html", include_str!("check.html"))?;
     let failures = findings.backends.iter().map(|report| report.failure.as_ref());
     let share = TIMELINE_BYTES_MAX / failures.clone().flatten().count().max(1);

@@ -6,7 +6,7 @@ use stocktake_suite::catalog::{CatalogSuite, Reference};
 use stocktake_suite::harness::{Detail, Suite, Trace};
 
 /// The exit status, standard output and standard error of `stocktake`, run in `folder`.
-fn stocktake(folder: &Path, arguments: &str) -> (i32, String, String) {
+pub fn stocktake(folder: &Path, arguments: &str) -> (i32, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_stocktake"));
     let output = command.current_dir(folder).args(arguments.split(' ')).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();

@@ -5,5 +5,6 @@
 mod check;
 mod drivers;
 mod gate;
+mod rehearse;
 mod report;
 mod schema;
