@@ -17,4 +17,4 @@ mod tally;
 
 pub use entry::{About, AnySuite, Broken, Hunt, Trial};
 pub use stories::story;
-pub use tally::{Tally, Totals};
+pub use tally::{Markdown, Tally, Totals};

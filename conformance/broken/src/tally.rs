@@ -4,7 +4,7 @@ use std::fmt::{Display, Formatter, Result};
 
 use stocktake_suite::harness::Failure;
 
-use crate::Hunt;
+use crate::{About, Hunt};
 
 /// The median, or the greater of the middle two, and the greatest. Zeros if there are none.
 fn spread<T: Copy + Default + PartialOrd>(values: impl Iterator<Item = T>) -> (T, T) {
@@ -71,5 +71,34 @@ impl Display for Totals<'_> {
             0 => Ok(()),
             count => write!(f, " Shrinking was cut short for {count}."),
         }
+    }
+}
+
+/// All the hunts of a selftest, as the table in `docs/selftest.md`.
+pub struct Markdown<'a>(pub &'a [Hunt]);
+
+impl Display for Markdown<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        writeln!(f, "{}\n", Totals(self.0))?;
+        writeln!(
+            f,
+            "| Backend | Mistake | Source | Rule | Scenarios | Seconds | Slowest | Operations |"
+        )?;
+        writeln!(f, "|---|---|---|---|--:|--:|--:|--:|")?;
+        for hunts in self.0.chunk_by(|one, next| one.about == next.about) {
+            let About { name, mistake, source, rule } = hunts[0].about;
+            let (scenarios, _) = spread(hunts.iter().map(|hunt| hunt.scenarios));
+            let (seconds, slowest) = spread(hunts.iter().map(|hunt| hunt.seconds));
+            let operations = match hunts.iter().filter(|hunt| !hunt.caught).count() {
+                0 => spread(hunts.iter().filter_map(|hunt| hunt.operations)).0.to_string(),
+                escapes => format!("escaped {escapes} of {}", hunts.len()),
+            };
+            writeln!(
+                f,
+                "| `{name}` | {mistake} | {source} | `{rule}` | {scenarios} | {seconds:.2} | \
+                 {slowest:.2} | {operations} |"
+            )?;
+        }
+        Ok(())
     }
 }

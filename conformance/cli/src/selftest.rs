@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::{Args, value_parser};
 use serde_json::json;
-use stocktake_broken::{Broken, Tally, Totals};
+use stocktake_broken::{Broken, Markdown, Tally, Totals};
 use stocktake_suite::harness::{Search, Verdict};
 
 use crate::output::Output;
@@ -48,6 +48,9 @@ pub struct Selftest {
     /// Save each backend's shortest trace here, as NAME.json
     #[arg(long, value_name = "DIR")]
     traces: Option<PathBuf>,
+    /// Write the results here as a Markdown table
+    #[arg(long, value_name = "FILE")]
+    table: Option<PathBuf>,
 }
 
 impl Selftest {
@@ -67,6 +70,8 @@ impl Selftest {
                 format!("cannot make {}. Choose another folder with --traces", folder.display())
             })?;
         }
+        // A file that cannot be written is refused before the run, not after it.
+        self.write_table("")?;
         let first_seed = self.seed.unwrap_or_else(|| rand::random::<u32>().into());
         let usual = Search { cases: self.cases, time: Some(self.time), ..Search::default() };
         let usual = Search { threads: self.threads.map_or(usual.threads, usize::from), ..usual };
@@ -100,7 +105,15 @@ impl Selftest {
         output.json(
             &json!({ "verdict": verdict, "seed": first_seed, "broken": all, "not_run": not_run }),
         )?;
+        self.write_table(&Markdown(&all).to_string())?;
         Ok(verdict)
+    }
+
+    fn write_table(&self, text: &str) -> Result<()> {
+        let Some(path) = &self.table else { return Ok(()) };
+        std::fs::write(path, text).with_context(|| {
+            format!("cannot write {}. Choose another file with --table", path.display())
+        })
     }
 
     fn chosen(&self) -> Result<Vec<Broken>> {

@@ -1,13 +1,13 @@
 //! Mistakes in retiring editions, deleting files and expiring versions.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use futures::TryStreamExt;
 use object_store::path::Path;
 use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt};
 use refcat_catalog::log::{Commit, InventoryLog, RootAndLeaf};
 use refcat_catalog::{Error, Objects, ReadError, paths};
+use serde_json::Value;
 use stocktake_spec::document::{Document, Marker, Root};
 use stocktake_spec::manifest::Manifest;
 use stocktake_spec::operation::{EditionRef, Operation};
@@ -195,7 +195,7 @@ pub fn bugs() -> Vec<Bug> {
             .during(calls!(Register { .. } | Upload { .. } | ReleaseJob))
             .lens(|_, version| {
                 if version.retired_through().is_some() {
-                    Arc::make_mut(&mut version.extensions).shift_remove("retention");
+                    version.set_extension("retention", "retired_through", Value::Null);
                 }
             }),
         Bug::new("expunge-spares-inherited", Rule::ExpungedGone, Need::Expunges)

@@ -8,3 +8,4 @@ mod gate;
 mod rehearse;
 mod report;
 mod schema;
+mod selftest;
