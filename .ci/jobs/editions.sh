@@ -13,8 +13,17 @@ ln -sf "$prefix"/lib/{libduckdb.so,libicu*.so.*,libstdc++.so.6,libgcc_s.so.1} "$
 export DUCKDB_LIB_DIR=$prefix/lib LD_LIBRARY_PATH=$prefix/needed
 python_with lakes duckdb==1.5.1 duckdb-extension-ducklake==1.5.1 deltalake==1.8.0 pyarrow==27.0.0
 
-linked=(--workspace --no-default-features --features refcat/editions)
+export REFCAT_MODEL=$STOCKTAKE_CI_CACHE/all-MiniLM-L6-v2
+for file in config.json tokenizer.json model.safetensors; do
+    [ -e "$REFCAT_MODEL/$file" ] || curl -fsSL --retry 3 --create-dirs --remove-on-error \
+        -o "$REFCAT_MODEL/$file" "https://huggingface.co/sentence-transformers/all-MiniLM-L6-v2/resolve/main/$file"
+done
+
+linked=(--workspace --no-default-features --features refcat/embeddings)
 cargo clippy "${linked[@]}" --bin refcat --test refcat --test editions -- -D warnings
 cargo test "${linked[@]}" --test editions
-cargo test "${linked[@]}" --test editions -- --ignored peers::
+cargo test "${linked[@]}" --test editions -- --ignored peers:: search::
 cargo test "${linked[@]}" --test refcat -- --include-ignored tables:: leaks::
+
+# Later jobs need a refcat that runs without this library.
+cargo test --workspace --no-default-features --no-run --quiet

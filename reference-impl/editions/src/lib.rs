@@ -49,7 +49,8 @@ pub use contents::{Column, DataFile, Dataset, DatasetRecord, Lineage, Member, Ro
 pub use load::{DecimalMark, LoadOptions, LoadReport, Loaded, Mode};
 pub use projection::{Projected, project};
 pub use refcat_catalog::{Error, Result};
-
+#[cfg(feature = "embeddings")]
+pub use search::SentenceModel;
 pub use search::{Embedder, Hit, Indexed, Subject};
 pub use view::{Answer, EditionView, Facet, Filter, Format, Found, Scope, Select, Value};
 pub use working::{Prepared, Record, SealOptions, Transaction, WorkingCopy};

@@ -50,3 +50,16 @@ fn local_folder(catalog: &CatalogArg) -> Result<PathBuf> {
         )
     })
 }
+
+/// The model that `--model` names.
+#[cfg(not(feature = "embeddings"))]
+async fn model(_: &str) -> Result<std::sync::Arc<dyn refcat_editions::Embedder>> {
+    Err(Failure::usage("--model needs a refcat that was built with the feature `embeddings`."))
+}
+
+/// The model that `--model` names.
+#[cfg(feature = "embeddings")]
+async fn model(name: &str) -> Result<std::sync::Arc<dyn refcat_editions::Embedder>> {
+    let _spinner = crate::progress::spinner("Getting the model");
+    Ok(std::sync::Arc::new(refcat_editions::SentenceModel::open(name).await?))
+}

@@ -8,7 +8,7 @@ use refcat_editions::{Confidentiality, NoRows, Prepared, SealOptions, WorkingCop
 use refcat_stores::{Location, Options};
 use stocktake_spec::outcome::Code;
 
-use super::local_folder;
+use super::{local_folder, model};
 use crate::failure::{Failure, Result};
 use crate::open::CatalogArg;
 use crate::output::{Report, count};
@@ -23,6 +23,9 @@ pub struct SealArgs {
     /// Refuse if this query returns any row; repeat it for more checks
     #[arg(long, value_name = "SQL")]
     check: Vec<String>,
+    /// Store embeddings, with the sentence model in this folder or of this Hugging Face name
+    #[arg(long)]
+    model: Option<String>,
 }
 
 /// Each prepared WorkingCopy keeps a file open until the batch is in.
@@ -36,11 +39,14 @@ fn allow_open_files() {
 }
 
 impl SealArgs {
-    fn options(&self) -> SealOptions {
+    async fn options(&self) -> Result<SealOptions> {
         let mut options = SealOptions::default();
         options.checks.extend(self.check.iter().map(|query| Arc::new(NoRows(query.clone())) as _));
         options.checks.extend(self.check_confidentiality.then(|| Arc::new(Confidentiality) as _));
-        options
+        if let Some(name) = &self.model {
+            options.embedder = Some(model(name).await?);
+        }
+        Ok(options)
     }
 
     /// One that fails a check is left as it was, and does not stop the others.
@@ -52,7 +58,7 @@ impl SealArgs {
         others: Vec<refcat_catalog::WorkingCopy>,
         release: &refcat_catalog::SealOptions,
     ) -> Result<Batch> {
-        let options = self.options();
+        let options = self.options().await?;
         if let Some(other) = others.first().filter(|_| !options.checks.is_empty()) {
             let product = &other.name().product;
             let message =

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use stocktake_spec::operation::EditionRef;
 use stocktake_spec::{EditionId, ProductId};
 
-use super::local_folder;
+use super::{local_folder, model};
 use crate::failure::{Failure, Result};
 use crate::open::CatalogArg;
 use crate::output::{self, Report, count, table, table_of};
@@ -216,12 +216,19 @@ pub struct Search {
     /// The most results to show
     #[arg(long, value_name = "N", default_value_t = 10)]
     limit: usize,
+    /// Rank by meaning, with the sentence model in this folder or of this Hugging Face name
+    #[arg(long)]
+    model: Option<String>,
 }
 
 impl Search {
     pub async fn run(self) -> Result<Report> {
         let search = async |view: &EditionView| {
-            let hits = view.search(&self.words.join(" "), self.limit).await?;
+            let (text, limit) = (self.words.join(" "), self.limit);
+            let hits = match &self.model {
+                Some(name) => view.search_by_meaning(&*model(name).await?, &text, limit).await?,
+                None => view.search(&text, limit).await?,
+            };
             let rows = hits.iter().map(|hit| {
                 let place = match &hit.subject {
                     Subject::Dataset { table } => format!("table {table}"),

@@ -1,6 +1,8 @@
 //! What can be searched for in an edition, and the indexes in `search/`.
 
 mod embeddings;
+#[cfg(feature = "embeddings")]
+mod model;
 mod words;
 
 use std::collections::HashMap;
@@ -8,6 +10,8 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::embeddings::{Embedder, Indexed, embed, nearest};
+#[cfg(feature = "embeddings")]
+pub use self::model::SentenceModel;
 pub use self::words::{Words, index_words};
 use crate::Column;
 use crate::contents::Contents;

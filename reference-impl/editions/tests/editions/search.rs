@@ -98,3 +98,23 @@ async fn stored_embeddings_serve_their_own_model_and_no_other() {
     view.search_by_meaning(&other, "x", 1).await.unwrap();
     assert_eq!(other.take_calls()[0].len(), indexed.embedded);
 }
+
+#[cfg(feature = "embeddings")]
+#[tokio::test]
+#[ignore = "needs REFCAT_MODEL, the folder or hub name of all-MiniLM-L6-v2"]
+async fn a_real_model_finds_a_member_that_shares_no_word_with_the_question() {
+    let name = std::env::var("REFCAT_MODEL").expect("REFCAT_MODEL names a model");
+    let model = refcat_editions::SentenceModel::open(&name).await.unwrap();
+    let laptop = Laptop::new().await;
+    let text = "topic,value\nUnemployment rate,1\nDairy cattle,2\nResidential construction,3\n";
+    laptop.publish("p", text, &Default::default()).await;
+    let view = laptop.view("p").await;
+    for (question, answer) in [
+        ("people out of work", "Unemployment rate"),
+        ("cows that give milk", "Dairy cattle"),
+        ("building new homes", "Residential construction"),
+    ] {
+        assert!(view.search(question, 1).await.unwrap().is_empty());
+        assert_eq!(titles(view.search_by_meaning(&model, question, 1).await.unwrap()), [answer]);
+    }
+}
