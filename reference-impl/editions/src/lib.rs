@@ -1,3 +1,4 @@
+#![cfg(feature = "duckdb")]
 //! Statistical tables in catalog editions: load, seal, query and search them with DuckDB.
 //!
 //! ```
@@ -25,8 +26,6 @@
 //! ```
 //!
 //! Calls are `async` because the catalog's are, but DuckDB's work blocks the calling thread.
-
-#![cfg(feature = "duckdb")]
 
 mod checks;
 mod contents;
