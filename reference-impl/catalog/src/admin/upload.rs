@@ -133,6 +133,10 @@ impl CatalogAdmin {
             source.copy_file(file, io).await?;
         }
         match source.at(io).stream(file, drop).await {
+            // A discard or a prune may have taken it since.
+            Err(ReadError::Invalid { .. }) if !io.exists(&path).await? => {
+                Err(ReadError::unreadable(&path, "it was deleted while being checked").into())
+            }
             Err(ReadError::Invalid { .. }) if was_there => Err(source.name_taken(&path)),
             checked => Ok(checked?),
         }
