@@ -77,3 +77,9 @@ fn a_trace_replays_however_an_editor_saved_it_and_a_spoiled_one_is_named() {
         assert!(status == 2 && error.contains("saved.json") && error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn the_bugs_that_the_suite_found_in_the_reference_stay_fixed() {
+    let (status, out, error) = stocktake(Path::new("../../spec"), "replay traces");
+    assert!(status == 0 && out.contains("on reference: pass"), "{out}{error}");
+}
