@@ -16,6 +16,7 @@ mod azure;
 mod connector;
 mod local;
 mod location;
+mod pool;
 mod principal;
 mod s3;
 mod scratch;

@@ -6,15 +6,20 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::stream::BoxStream;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{
-    CopyOptions, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
-    PutMultipartOptions, PutOptions, PutPayload, PutResult, RenameOptions, Result,
+    CopyOptions, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload, ObjectMeta,
+    ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, RenameOptions, Result,
 };
 
 use crate::Error;
+use crate::pool::{READERS, WRITERS};
+
+/// A file up to this size is read as soon as it is opened.
+const SMALL_BYTES_MAX: u64 = 64 << 10;
 
 /// A disk with fsync on. Its `Date` is this machine's clock, since this machine is the server.
 #[derive(Debug)]
@@ -39,6 +44,18 @@ pub(crate) fn open(folder: &std::path::Path) -> Result<(Disk, Path), Error> {
     Ok((Disk(LocalFileSystem::new_with_prefix(existing)?.with_fsync(true)), prefix))
 }
 
+async fn get(disk: &LocalFileSystem, path: &Path, options: GetOptions) -> Result<GetResult> {
+    let is_head = options.head;
+    let opened = disk.get_opts(path, options).await?;
+    if is_head || opened.meta.size > SMALL_BYTES_MAX {
+        return Ok(opened);
+    }
+    let (meta, range) = (opened.meta.clone(), opened.range.clone());
+    let payload = GetResultPayload::Stream(stream::iter([Ok(opened.bytes().await?)]).boxed());
+    let (attributes, extensions) = Default::default();
+    Ok(GetResult { payload, meta, range, attributes, extensions })
+}
+
 impl std::fmt::Display for Disk {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.0.fmt(f)
@@ -48,13 +65,15 @@ impl std::fmt::Display for Disk {
 #[async_trait]
 impl ObjectStore for Disk {
     async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
-        let mut result = self.0.get_opts(path, options).await?;
+        let (disk, path) = (self.0.clone(), path.clone());
+        let mut result = READERS.run(async move { get(&disk, &path, options).await }).await?;
         result.extensions.insert(SystemTime::now());
         Ok(result)
     }
 
     async fn put_opts(&self, path: &Path, bytes: PutPayload, how: PutOptions) -> Result<PutResult> {
-        self.0.put_opts(path, bytes, how).await
+        let (disk, path) = (self.0.clone(), path.clone());
+        WRITERS.run(async move { disk.put_opts(&path, bytes, how).await }).await
     }
 
     async fn put_multipart_opts(

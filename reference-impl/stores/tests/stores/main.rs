@@ -34,6 +34,22 @@ fn a_bad_location_is_refused_without_quoting_its_secret() {
 }
 
 #[tokio::test]
+async fn a_folder_gives_back_small_and_large_files_and_parts_of_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let objects = open(folder.path().to_str().unwrap(), &[]).unwrap().objects();
+    for size in [9, 64 << 10, (64 << 10) + 1] {
+        let (path, bytes) = ("file".into(), Vec::from_iter((0..size).map(|at: u32| at as u8)));
+        let stored = objects.put(&path, bytes.clone().into()).await.unwrap();
+        let got = objects.get(&path).await.unwrap();
+        assert_eq!((&got.meta.e_tag, got.meta.size), (&stored.e_tag, size.into()));
+        assert_eq!(got.bytes().await.unwrap(), bytes);
+        assert_eq!(objects.get_range(&path, 2..5).await.unwrap(), bytes[2..5]);
+    }
+    let absent = objects.get(&"absent".into()).await;
+    assert!(matches!(absent, Err(object_store::Error::NotFound { .. })));
+}
+
+#[tokio::test]
 async fn a_folder_is_made_by_the_first_put_and_not_by_opening() {
     let parent = tempfile::tempdir().unwrap();
     let folder = parent.path().join("new 100% é/catalog");
