@@ -176,7 +176,7 @@ fn answers(report: &Report) -> Vec<(&'static str, String)> {
     let plural = if report.versions == 1 { "" } else { "s" };
     let (released, uploaded) = (count(report.released), count(report.uploaded));
     let mut job = format!(
-        "{:.1} ms{label}: {} requests in {} round trips",
+        "{:.1} ms{label}: {} requests, {} simulated round trips",
         report.release_ms,
         grouped(traffic.requests),
         grouped(traffic.round_trips)

@@ -9,7 +9,7 @@ use stocktake_spec::outcome::{Code, Refusal};
 
 use crate::clock::plus_micros;
 use crate::morning::{Morning, Process};
-use crate::{HeldBack, JobRun};
+use crate::{HeldBack, JobRun, Traffic};
 
 /// A run that failed, or came before the release clock's time, is repeated this much later.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -19,7 +19,7 @@ pub(crate) struct Job<'a> {
     morning: &'a Morning<'a>,
     process: Process,
     is_folded: bool,
-    runs: Vec<JobRun>,
+    runs: Vec<(JobRun, Traffic)>,
     refused: BTreeMap<EditionRef, Refusal>,
 }
 
@@ -72,12 +72,13 @@ impl<'a> Job<'a> {
             }
         };
         let (began_ms, ms) = (self.morning.ms(began), ms.as_micros() as f64 / 1000.0);
-        self.runs.push(JobRun { began_ms, ms, outcome, released, traffic });
+        let requests = traffic.requests;
+        self.runs.push((JobRun { began_ms, ms, outcome, released, requests }, traffic));
         is_last
     }
 
     /// Every run, and what the last one that finished refused.
-    pub fn finish(self) -> (Vec<JobRun>, Vec<HeldBack>) {
+    pub fn finish(self) -> (Vec<(JobRun, Traffic)>, Vec<HeldBack>) {
         let held_back = self.refused.into_iter().map(|(edition, why)| HeldBack {
             edition,
             rule: why.code,

@@ -105,7 +105,7 @@ impl<'a> Morning<'a> {
         early.extend((early_pods > 0).then(|| format!("{early_pods} pods saw an edition early")));
 
         let (runs, held_back) = job.finish();
-        let timed = runs.iter().rev().find(|run| run.released > 0).or(runs.last());
+        let timed = runs.iter().rev().find(|(run, _)| run.released > 0).or(runs.last());
         let switches: Option<Vec<_>> = pods.iter().map(|pod| pod.switched_ms).collect();
         let mut report = Report {
             simulated: clock.is_simulated(),
@@ -114,14 +114,14 @@ impl<'a> Morning<'a> {
             uploaded: uploads.len(),
             released: landings.iter().map(|landing| landing.editions).sum(),
             versions: landings.len(),
-            release_ms: timed.map_or(0.0, |run| run.ms),
-            traffic: timed.map(|run| run.traffic).unwrap_or_default(),
+            release_ms: timed.map_or(0.0, |(run, _)| run.ms),
+            traffic: timed.map(|(_, traffic)| *traffic).unwrap_or_default(),
             one_product_ms: self.release_singly(&operator).await?,
             last_pod_ms: switches.and_then(|all| all.into_iter().reduce(f64::max)),
             problems: Vec::new(),
             early,
             held_back,
-            runs,
+            runs: runs.into_iter().map(|(run, _)| run).collect(),
             pods,
             load,
         };

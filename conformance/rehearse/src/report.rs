@@ -25,7 +25,7 @@ pub struct Report {
     pub early: Vec<String>,
     /// The length of the last run that released anything, or else of the last run.
     pub release_ms: f64,
-    /// That run's requests.
+    /// That run's requests. Round trips are always counted in a simulation.
     #[serde(flatten)]
     pub traffic: Traffic,
     /// The median time to release one product by name.
@@ -56,8 +56,7 @@ pub struct JobRun {
     pub outcome: String,
     /// How many editions it said that it had made live.
     pub released: usize,
-    #[serde(flatten)]
-    pub traffic: Traffic,
+    pub requests: u64,
 }
 
 /// What one pod saw.

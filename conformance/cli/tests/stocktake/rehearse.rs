@@ -13,9 +13,10 @@ fn both_logs_are_rehearsed_in_a_folder_that_is_left_empty() {
         let json: Value = serde_json::from_str(&out).unwrap();
         assert_eq!((status, &json["simulated"]), (0, &false.into()), "{out}{err}");
         assert_eq!((&json["released"], &json["versions"]), (&3.into(), &1.into()));
-        for field in ["release_ms", "one_product_ms", "round_trips", "requests"] {
+        for field in ["release_ms", "one_product_ms", "requests"] {
             assert!(json[field].as_f64() > Some(0.0), "{field}");
         }
+        assert_eq!(json["round_trips"], if log == "delta" { 7 } else { 9 });
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }
 }
