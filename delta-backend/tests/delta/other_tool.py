@@ -6,13 +6,20 @@ from collections.abc import Callable
 
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
-from pyarrow.dataset import field
+from pyarrow.dataset import Dataset, field
+from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
+
+
+def dataset(path: str) -> Dataset:
+    """Arrow's threads must not read through Python, or they may abort its exit (delta-rs#2184)."""
+    files = SubTreeFileSystem(path, LocalFileSystem())
+    return DeltaTable(path).to_pyarrow_dataset(filesystem=files)
 
 
 def read(path: str) -> object:
     table = DeltaTable(path)
-    rows = table.to_pyarrow_dataset().to_table().to_pylist()
-    live = table.to_pyarrow_dataset().to_table(filter=field("state") == "live")
+    rows = dataset(path).to_table().to_pylist()
+    live = dataset(path).to_table(filter=field("state") == "live")
     columns = [live[name].to_pylist() for name in ("product_id", "edition_id", "manifest_sha256")]
     micros = live["state_changed_at"].cast(pa.int64()).to_pylist()
     query = QueryBuilder().register("inventory", table)
@@ -59,7 +66,7 @@ def write_partitioned(path: str) -> object:
 
 
 def read_plain(path: str) -> object:
-    return sorted(map(repr, DeltaTable(path).to_pyarrow_dataset().to_table().to_pylist()))
+    return sorted(map(repr, dataset(path).to_table().to_pylist()))
 
 
 JOBS: list[Callable[[str], object]] = [

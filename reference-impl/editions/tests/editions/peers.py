@@ -22,9 +22,12 @@ def ducklake(folder: str, query: str) -> list[Any]:
 def read_delta(folder: str) -> list[Any]:
     """The number of versions, then the rows."""
     from deltalake import DeltaTable
+    from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
     table = DeltaTable(folder)
-    return [table.version() + 1, *table.to_pyarrow_table().to_pylist()]
+    # Arrow's threads must not read through Python, or they may abort its exit (delta-rs#2184).
+    files = SubTreeFileSystem(folder, LocalFileSystem())
+    return [table.version() + 1, *table.to_pyarrow_table(filesystem=files).to_pylist()]
 
 
 def write_delta(folder: str) -> list[Any]:
