@@ -12,6 +12,7 @@ pub mod manifest;
 pub mod model;
 pub mod operation;
 pub mod outcome;
+mod root_text;
 pub mod rules;
 pub mod schemas;
 mod text_serde;

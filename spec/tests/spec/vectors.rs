@@ -97,3 +97,14 @@ fn a_schema_refers_to_nothing_outside_itself() {
         assert!(text.len() <= 64 << 10, "{kind}");
     }
 }
+
+#[test]
+fn a_root_has_the_same_bytes_whichever_way_it_is_encoded() {
+    for (name, bytes) in vectors("root", "valid") {
+        let whole = Root::decode(&bytes).unwrap();
+        for root in [Root { products: Default::default(), ..whole.clone() }, whole] {
+            let leaves = root.products.iter().map(|(id, pointer)| (id, &pointer.leaf_sha256));
+            assert_eq!(root.clone().encode_with(leaves), root.encode(), "{name}");
+        }
+    }
+}

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::future::join;
 use object_store::ObjectMeta;
 use stocktake_spec::document::{
-    Current, DecodeError, Document, FormatVersion, Leaf, LeafPath, LeafRef, Marker, Root,
+    Current, DecodeError, Document, FormatVersion, Leaf, LeafPath, Marker, Root,
 };
 use stocktake_spec::outcome::Refusal;
 use stocktake_spec::{ProductId, Sha256, Version};
@@ -58,7 +59,7 @@ impl InventoryLog for RootAndLeaf {
         base: &Snapshot,
         next: Version,
     ) -> Result<Commit, Refusal> {
-        let (products, fresh) = leaves_of(base, &next);
+        let (leaves, fresh) = leaves_of(base, &next);
         let writes = fresh.into_iter().map(|(hash, bytes)| write_leaf(io, hash, bytes));
         io.all(writes).await.into_iter().collect::<Result<(), _>>()?;
         let parent_sha256 = match Position::of(base) {
@@ -77,14 +78,18 @@ impl InventoryLog for RootAndLeaf {
             created_at: next.created_at,
             producer: producer(),
             embargo: next.embargo,
-            products,
+            products: BTreeMap::new(),
             retired: next.retired.clone(),
             event: next.event.clone(),
             extensions: next.extensions.clone(),
             parent_sha256,
         };
-        let (path, bytes) = (paths::root(next.seq), Bytes::from(root.encode()));
-        let e_tag = match io.create(&path, bytes.clone()).await {
+        let path = paths::root(next.seq);
+        let bytes = Bytes::from(root.encode_with(next.products.keys().zip(&leaves)));
+        // The root is hashed while the store writes it.
+        let (created, root_sha256) =
+            join(io.create(&path, bytes.clone()), async { Sha256::of(&bytes) }).await;
+        let e_tag = match created {
             Ok(Created::Ours(e_tag)) => e_tag,
             // Our bytes hold our op_id, so any other whole root is another operation's.
             Ok(Created::Theirs(theirs)) => match Root::decode(&theirs) {
@@ -95,7 +100,7 @@ impl InventoryLog for RootAndLeaf {
             },
             Err(failure) => return Ok(Commit::Unknown(failure.message)),
         };
-        let position = Position { root_sha256: Sha256::of(&bytes), e_tag, leaves: root.products };
+        let position = Position { root_sha256, e_tag, leaves };
         let won = Snapshot { version: Arc::new(next), position: Arc::new(position) };
         // Readers probe past a stale hint, so failing to move it costs them only time.
         let _ = self.announce(io, &won).await;
@@ -167,26 +172,22 @@ impl InventoryLog for RootAndLeaf {
     }
 }
 
-/// The pointers of `next`'s root, and the bytes of each leaf that `base` does not have.
-fn leaves_of(
-    base: &Snapshot,
-    next: &Version,
-) -> (BTreeMap<ProductId, LeafRef>, Vec<(Sha256, Bytes)>) {
+/// The hash of each leaf of `next`, and the bytes of those that `base` does not have.
+fn leaves_of(base: &Snapshot, next: &Version) -> (Vec<Sha256>, Vec<(Sha256, Bytes)>) {
     let mut known = Position::leaves_in(Some(base));
     let mut fresh = Vec::new();
-    let pointers = next.products.iter().map(|(id, leaf)| {
-        let old = known.find(id);
-        if let Some((_, pointer)) = old.filter(|(same, _)| Arc::ptr_eq(same, leaf)) {
-            return (id.clone(), pointer);
+    let hashes = next.products.iter().map(|(id, leaf)| {
+        if let Some(hash) = known.next_if_same(leaf) {
+            return hash;
         }
         let bytes = leaf.encode();
         let hash = Sha256::of(&bytes);
-        if old.is_none_or(|(_, pointer)| pointer.leaf_sha256 != hash) {
+        if known.find(id).is_none_or(|(_, old)| old != hash) {
             fresh.push((hash, bytes.into()));
         }
-        (id.clone(), LeafRef { leaf: LeafPath(hash), leaf_sha256: hash })
+        hash
     });
-    (pointers.collect(), fresh)
+    (hashes.collect(), fresh)
 }
 
 async fn write_leaf(io: &Objects, hash: Sha256, bytes: Bytes) -> Result<(), Refusal> {

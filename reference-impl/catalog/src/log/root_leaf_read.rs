@@ -1,11 +1,12 @@
 //! Finding the newest root by probing, and reading a root with the leaves that changed.
 
-use std::collections::{BTreeMap, btree_map};
+use std::collections::btree_map;
 use std::iter::{Peekable, Zip};
+use std::slice;
 use std::sync::Arc;
 
 use futures::future::join;
-use stocktake_spec::document::{Current, Document, Leaf, LeafRef, Marker, Root, State};
+use stocktake_spec::document::{Current, Document, Leaf, Marker, Root, State};
 use stocktake_spec::{ProductId, Sha256, Version};
 
 use super::{SEQ_MAX, Snapshot};
@@ -15,23 +16,27 @@ use crate::{Objects, ReadError, paths};
 pub(super) struct Position {
     pub root_sha256: Sha256,
     pub e_tag: Option<String>,
-    /// Has the same keys as the version's products.
-    pub leaves: BTreeMap<ProductId, LeafRef>,
+    /// The hash of each of the version's leaves, in its order.
+    pub leaves: Vec<Sha256>,
 }
 
-type Pairs<'a> =
-    Zip<btree_map::Iter<'a, ProductId, Arc<Leaf>>, btree_map::Values<'a, ProductId, LeafRef>>;
+type Pairs<'a> = Zip<btree_map::Iter<'a, ProductId, Arc<Leaf>>, slice::Iter<'a, Sha256>>;
 
 /// A snapshot's leaves, for looking up in ascending order of product.
 pub(super) struct KnownLeaves<'a>(Option<Peekable<Pairs<'a>>>);
 
 impl<'a> KnownLeaves<'a> {
-    pub fn find(&mut self, wanted: &ProductId) -> Option<(&'a Arc<Leaf>, LeafRef)> {
+    /// The hash of `leaf`, if that very one comes next, as nearly all do.
+    pub fn next_if_same(&mut self, leaf: &Arc<Leaf>) -> Option<Sha256> {
+        self.0.as_mut()?.next_if(|((_, next), _)| Arc::ptr_eq(next, leaf)).map(|(_, hash)| *hash)
+    }
+
+    pub fn find(&mut self, wanted: &ProductId) -> Option<(&'a Arc<Leaf>, Sha256)> {
         let pairs = self.0.as_mut()?;
         loop {
-            let ((id, leaf), pointer) = pairs.next_if(|((id, _), _)| *id <= wanted)?;
+            let ((id, leaf), hash) = pairs.next_if(|((id, _), _)| *id <= wanted)?;
             if id == wanted {
-                return Some((leaf, *pointer));
+                return Some((leaf, *hash));
             }
         }
     }
@@ -44,8 +49,7 @@ impl Position {
 
     pub fn leaves_in(snapshot: Option<&Snapshot>) -> KnownLeaves<'_> {
         KnownLeaves(snapshot.and_then(|snapshot| {
-            let pointers = Self::of(snapshot)?.leaves.values();
-            Some(snapshot.version.products.iter().zip(pointers).peekable())
+            Some(snapshot.version.products.iter().zip(&Self::of(snapshot)?.leaves).peekable())
         }))
     }
 }
@@ -140,7 +144,7 @@ pub(super) async fn load(
     let mut known = Position::leaves_in(near);
     let (mut reused, mut reads) = (Vec::with_capacity(root.products.len()), Vec::new());
     for (id, pointer) in &root.products {
-        let same = known.find(id).filter(|(_, old)| old.leaf_sha256 == pointer.leaf_sha256);
+        let same = known.find(id).filter(|(_, old)| *old == pointer.leaf_sha256);
         if same.is_none() {
             reads.push(read_leaf(io, id, pointer.leaf_sha256));
         }
@@ -160,7 +164,8 @@ pub(super) async fn load(
         extensions: root.extensions,
     };
     let (root_sha256, e_tag) = (Sha256::of(&stored.bytes), stored.version.e_tag);
-    let position = Position { root_sha256, e_tag, leaves: root.products };
+    let leaves = root.products.values().map(|pointer| pointer.leaf_sha256).collect();
+    let position = Position { root_sha256, e_tag, leaves };
     Ok(Some(Snapshot { version: Arc::new(version), position: Arc::new(position) }))
 }
 
