@@ -9,7 +9,7 @@ use stocktake_spec::operation::EditionRef;
 use crate::paths::Note;
 use crate::rules::{Intent, is_forgotten, is_settled};
 use crate::storage::Head;
-use crate::{Batch, Edition, Error, Objects, Result, Storage};
+use crate::{Batch, Edition, Error, Objects, ReadError, Result, Storage};
 
 /// Finishes the interrupted seals of `product`, and touches no edition without a journal.
 pub async fn repair(storage: &Storage, product: &ProductId) -> Result<Batch> {
@@ -33,11 +33,16 @@ pub(super) async fn finish_seals(
         }
         // Without a manifest the seal may be under way, or can be resumed.
         let Some(edition) = Edition::read(io, &name).await? else { continue };
-        let Some(journal) = io.document::<Journal>(&object.location).await? else { continue };
+        let journal = match io.document::<Journal>(&object.location).await {
+            Ok(None) => continue,
+            Err(ReadError::Invalid { .. }) => None,
+            read => read?,
+        };
         // A journal from an earlier try says nothing about the seal that wrote this manifest.
-        let is_this_seal = journal.sealed_at == edition.manifest().created_at;
-        let release_at = journal.release_at.filter(|_| is_this_seal);
-        sealed.push((edition, Intent { release: journal.release && is_this_seal, release_at }));
+        let journal = journal.filter(|journal| journal.sealed_at == edition.manifest().created_at);
+        let intent =
+            journal.map(|Journal { release, release_at, .. }| Intent { release, release_at });
+        sealed.push((edition, intent.unwrap_or_default()));
     }
     let mut batch = Batch { seq: head.version().seq, members: Vec::new() };
     // One at a time, since a later one may be built on an earlier one.
