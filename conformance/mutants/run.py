@@ -5,9 +5,9 @@ sample takes one optimised build and not one for each. Run it from the top of th
 """
 
 import argparse
+import hashlib
 import json
 import os
-import random
 import re
 import shutil
 import subprocess
@@ -76,6 +76,18 @@ def every_mutant() -> list[Mutant]:
     return [locate(number, one) for number, one in enumerate(listed) if one["function"]]
 
 
+def shuffled(mutants: list[Mutant], seed: int) -> list[Mutant]:
+    """An order in which a mutant keeps its place when lines move, or when others come and go."""
+    twins: Counter[str] = Counter()
+
+    def place(mutant: Mutant) -> bytes:
+        name = re.sub(r":\d+:\d+:", "", mutant.name)
+        twins[name] += 1
+        return hashlib.sha256(f"{seed} {name} {twins[name]}".encode()).digest()
+
+    return sorted(mutants, key=place)
+
+
 def weave(work: Path, files: set[str], mutants: list[Mutant]) -> dict[tuple[str, int], Mutant]:
     """Writes `files` with their mutants, and returns the mutant that each line belongs to."""
     owners = {}
@@ -138,10 +150,14 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a scratch folder, outside the repository")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sample", type=int, default=150)
+    parser.add_argument("--skip", type=int, default=0, help="leave out an earlier sample this large")
+    parser.add_argument("--only", default="", help="test the mutants whose names match this regex")
     parser.add_argument("--cases", type=int, default=4000)
     options = parser.parse_args()
     work: Path = options.work.resolve()
-    sample = random.Random(options.seed).sample(every_mutant(), options.sample)
+    population = shuffled(every_mutant(), options.seed)
+    sample = population[options.skip :][: options.sample]
+    sample = [mutant for mutant in sample if re.search(options.only, mutant.name)]
     for name in subprocess.check_output(["git", "ls-files"], text=True).splitlines():
         (work / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(name, work / name)
@@ -153,7 +169,7 @@ def main() -> None:
     program = work / "target/release/examples/mutant"
     baseline = run(program, None, options.cases)
     assert baseline[0] == "pass", baseline
-    counts: Counter[str] = Counter(unviable=len(sample) - len(mutants))
+    counts: Counter[str] = Counter(listed=len(population), unviable=len(sample) - len(mutants))
     for mutant in mutants:
         verdict, digest, *rule = run(program, mutant, options.cases)
         counts["survived" if verdict == "pass" else "killed"] += 1
