@@ -42,6 +42,7 @@ words! {
         ValidDocuments = "valid-documents",
         WriteOrder = "write-order",
         MinimalWrite = "minimal-write",
+        TidyCalls = "tidy-calls",
         HintOnly = "hint-only",
         KeepsUnknown = "keeps-unknown",
         ForeignUntouched = "foreign-untouched",

@@ -53,7 +53,7 @@ pub enum Need {
 macro_rules! without {
     ($case:ident, $pattern:pat) => {{
         use Act::*;
-        $case.scenario.actions.retain(|action| !matches!(action.act, $pattern))
+        $case.scenario.actions.retain(|action| !matches!(action.act.proper(), $pattern))
     }};
 }
 
@@ -66,7 +66,12 @@ fn without_faults(case: &mut Case<Scenario>, is_off: fn(Fault) -> bool) {
 }
 
 fn each_act(case: &mut Case<Scenario>, edit: impl Fn(&mut Act)) {
-    case.scenario.actions.iter_mut().for_each(|action| edit(&mut action.act));
+    for action in &mut case.scenario.actions {
+        match &mut action.act {
+            Act::DamageFile { during, .. } => edit(during),
+            act => edit(act),
+        }
+    }
 }
 
 fn each_draft(case: &mut Case<Scenario>, edit: fn(&mut Draft)) {
@@ -98,7 +103,7 @@ impl Need {
                 }
             }
             Self::DamagedHints => without!(case, DamageHint { .. }),
-            Self::DamagedRoots => without!(case, DamageVersion { .. }),
+            Self::DamagedRoots => without!(case, DamageVersion { .. } | Forge { .. }),
             Self::Status412 => case.scenario.quirks.exists_is_412 = false,
             Self::ShuffledListings => case.scenario.quirks.shuffled_listings = false,
             Self::WrongClocks => {
@@ -108,7 +113,9 @@ impl Need {
             Self::OtherZones => clocks.for_each(|clock| clock.zone_minutes = 0),
             Self::LaterMinors => without!(case, LaterMinor | LaterMajor),
             Self::ForeignLayouts => without!(case, Foreign { .. }),
-            Self::AwkwardFileNames => each_draft(case, |draft| draft.awkward_names = false),
+            Self::AwkwardFileNames => {
+                each_draft(case, |draft| (draft.awkward_names, draft.extra_file) = (false, None))
+            }
             Self::UpperCaseIds => each_draft(case, |draft| draft.product.make_ascii_lowercase()),
             Self::SeveralProducts => {
                 each_draft(case, |draft| draft.product = "prices".into());

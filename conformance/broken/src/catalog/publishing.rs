@@ -76,6 +76,10 @@ pub fn bugs() -> Vec<Bug> {
             .mistake("The release job leaves the registrations that it has settled")
             .during(calls!(ReleaseJob))
             .spares(is_registration),
+        Bug::new("upload-note-stays", Rule::TidyCalls, Need::Uploads)
+            .mistake("An upload that has finished leaves the note which says that it is under way")
+            .during(calls!(Upload { .. }))
+            .spares(|_| true),
         Bug::new("registration-ends-in-newline", Rule::ValidDocuments, Need::Uploads)
             .mistake("A registration gets a final newline, which the spec's bytes do not have")
             .put(async |_, mut put| {

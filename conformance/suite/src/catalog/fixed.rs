@@ -7,7 +7,7 @@ use stocktake_spec::{Place, Retention};
 use super::{Act, Draft, Harm, IfBusy, Pick, Scenario};
 use crate::harness::{Case, Run};
 
-const PRODUCT: &str = "prices";
+pub(super) const PRODUCT: &str = "prices";
 
 impl Act {
     /// Builds and seals an edition of `product` that keeps its predecessor's files.
@@ -42,14 +42,16 @@ impl Act {
     }
 }
 
-fn pick(place: Place) -> Pick {
+pub(super) fn pick(place: Place) -> Pick {
     Pick::of(PRODUCT, place)
 }
 
-fn named(name: &str, acts: Vec<Act>, racing: usize) -> Case<Scenario> {
+pub(super) fn named(name: &str, acts: Vec<Act>, racing: usize) -> Case<Scenario> {
     let mut scenario = Scenario { seed: 1, ..Scenario::scripted(acts, racing) };
-    for action in
-        scenario.actions.iter_mut().filter(|action| matches!(action.act, Act::Prune { .. }))
+    for action in scenario
+        .actions
+        .iter_mut()
+        .filter(|action| matches!(action.act.proper(), Act::Prune { .. }))
     {
         action.pause_seconds = 3;
     }
@@ -58,7 +60,7 @@ fn named(name: &str, acts: Vec<Act>, racing: usize) -> Case<Scenario> {
 
 impl Case<Scenario> {
     /// The same case, with trouble at the `nth` write of `task`.
-    fn struck(mut self, task: TaskId, nth: u16, trouble: Trouble) -> Self {
+    pub(super) fn struck(mut self, task: TaskId, nth: u16, trouble: Trouble) -> Self {
         self.troubles.push(Planned { task, writes_only: true, nth, trouble });
         self
     }

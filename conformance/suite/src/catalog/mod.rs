@@ -6,6 +6,7 @@ pub mod check;
 mod backend;
 mod casts;
 mod fixed;
+mod flaws;
 mod generate;
 mod narrate;
 mod play;
@@ -22,7 +23,7 @@ pub use backend::{
 pub use fixed::{acceptance_cases, each_operation};
 pub use play::{OWN_TASKS, START};
 pub use reference::{Parts, Reference, ReferenceActor};
-pub use scenario::{Act, Action, Draft, Harm, IfBusy, Pick, Scenario};
+pub use scenario::{Act, Action, Draft, Forgery, Harm, IfBusy, Part, Pick, Scenario};
 use stocktake_faults::{Plan, RealStore, TaskId};
 use stocktake_spec::manifest::FileRoot;
 use stocktake_spec::model::Table;
@@ -124,7 +125,8 @@ impl Suite for CatalogSuite<'_> {
         let suits = |case: &Case<Scenario>| {
             case.scenario.actions.iter().all(|a| a.act.suits(&self.abilities))
         };
-        let mut cases: Vec<_> = acceptance_cases().into_iter().filter(suits).collect();
+        let mut cases: Vec<_> =
+            acceptance_cases().into_iter().chain(flaws::cases()).filter(suits).collect();
         for whole in each_operation().into_iter().filter(suits) {
             let run = self.run(&whole.scenario, &mut whole.plan(), Detail::Events)?;
             cases.extend(fixed::crashed_at_each_step(whole, &run));

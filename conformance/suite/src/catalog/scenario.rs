@@ -24,6 +24,9 @@ pub struct Scenario {
     /// The actors whose clocks are wrong.
     #[serde(default, skip_serializing_if = "is_default")]
     pub clocks: BTreeMap<String, ClockFault>,
+    /// The name of some litter, which lies in the new location and in each WorkingCopy's folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub litter: Option<String>,
     /// They start in this order, and may overlap.
     pub actions: Vec<Action>,
 }
@@ -68,6 +71,9 @@ pub struct Draft {
     /// Its files' names hold spaces, accents and signs that URLs escape.
     #[serde(skip_serializing_if = "is_default")]
     pub awkward_names: bool,
+    /// The name of one more file in its folder, which the layout may forbid.
+    #[serde(skip_serializing_if = "is_default")]
+    pub extra_file: Option<String>,
     /// The revision of a shared code list that it holds.
     #[serde(skip_serializing_if = "is_default")]
     pub code_list: Option<u8>,
@@ -103,9 +109,44 @@ pub enum IfBusy {
 pub enum Harm {
     Emptied,
     CutShort,
-    /// Only `CURRENT` is ever deleted, or put back as it once was.
+    /// Never a root.
     Deleted,
+    /// Only `CURRENT` is put back as it once was.
     Stale,
+    /// It is still well formed, and says something else. Never a root.
+    Altered,
+}
+
+/// One of the objects that are stored for an edition.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    Manifest,
+    /// The first that the manifest lists.
+    File,
+    Journal,
+    Registration,
+}
+
+impl std::fmt::Display for Part {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// A way in which a version that is whole JSON is invalid.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Forgery {
+    OtherSeq,
+    OwnPredecessor,
+    WrongType,
+    PathOfOtherHash,
+    LeafMissing,
+    LeafAltered,
+    LeafOfOtherProduct,
+    EditionTwice,
+    TwoHeads,
 }
 
 /// What an action does. A `release_in` is in milliseconds from the action's start.
@@ -221,6 +262,18 @@ pub enum Act {
         back: u8,
         harm: Harm,
     },
+    /// An invalid version appears, and is taken away again after the actor has tried to read and
+    /// to write.
+    Forge {
+        forgery: Forgery,
+    },
+    /// Damage a part of an edition for as long as `during` takes, with nothing else going on.
+    DamageFile {
+        pick: Pick,
+        part: Part,
+        harm: Harm,
+        during: Box<Act>,
+    },
     /// A writer of a later minor format makes a version.
     LaterMinor,
     /// A writer of a later major format makes a version, which is taken away again after the
@@ -237,6 +290,14 @@ pub enum Act {
 }
 
 impl Act {
+    /// What the actor itself does: this act, or the one that goes on during it.
+    pub fn proper(&self) -> &Self {
+        match self {
+            Self::DamageFile { during, .. } => during.proper(),
+            act => act,
+        }
+    }
+
     /// Whether it can be done to a backend.
     pub fn suits(&self, backend: &Abilities) -> bool {
         use Act::*;
@@ -260,7 +321,10 @@ impl Act {
             SetRetention { .. } | Prune { .. } | Expunge { .. } => backend.has(Profile::Retention),
             Reinstate { .. } | Restore { .. } | Rebuild { .. } => backend.has(Profile::Restore),
             DamageVersion { .. } => tampers(Sight::Requests),
-            DamageHint { .. } | LaterMinor | LaterMajor | Foreign { .. } => tampers(Sight::Layout),
+            DamageFile { during, .. } => tampers(Sight::Editions) && during.suits(backend),
+            DamageHint { .. } | Forge { .. } | LaterMinor | LaterMajor | Foreign { .. } => {
+                tampers(Sight::Layout)
+            }
             _ => true,
         }
     }
@@ -325,7 +389,7 @@ impl Act {
     /// The kind of actor that does this.
     pub(super) fn usual_actor(&self) -> &'static str {
         use Act::*;
-        match self {
+        match self.proper() {
             Publish { .. } | Begin { .. } | Finish { .. } | Discard { .. } | Repair { .. } => {
                 "sealer"
             }

@@ -23,6 +23,7 @@ fn drafts(draft: &Draft) -> Vec<Draft> {
             |d| (d.is_final, d.is_correction) = (false, false),
             |d| d.inherits = false,
             |d| d.awkward_names = false,
+            |d| d.extra_file = None,
             |d| (d.code_list, d.is_partial) = (None, false),
         ],
     )
@@ -69,6 +70,7 @@ fn acts(act: &Act) -> Vec<Act> {
             let send = |draft| Send { draft, base: base.clone(), release_in, age_seconds, inbox };
             plainer.extend(drafts(&draft).into_iter().map(send));
         }
+        DamageFile { during, .. } => plainer.push(*during),
         Release { picks } => plainer.extend(shorter(&picks).map(|picks| Release { picks })),
         _ => {}
     }
@@ -89,6 +91,7 @@ pub(super) fn scenarios(scenario: &Scenario) -> Vec<Scenario> {
         scenario,
         &[
             |s| s.clocks.clear(),
+            |s| s.litter = None,
             Scenario::leave_out_extra_sealers,
             |s| s.quirks = Quirks::default(),
             |s| s.quirks.exists_is_412 = false,

@@ -86,7 +86,10 @@ impl History {
         let call = &mut self.calls[id];
         (call.outcome, call.is_running) = (Some(outcome.clone()), false);
         match call.bucket {
-            CATALOG => self.check_outcome(id, outcome),
+            CATALOG => self.check_outcome(id, outcome).and_then(|()| match outcome {
+                Outcome::Refused(_) | Outcome::Unknown { .. } => Ok(()),
+                _ => self.check_tidy(&self.calls[id]),
+            }),
             FOREIGN => {
                 self.raise(Rule::ForeignUntouched);
                 ensure!(

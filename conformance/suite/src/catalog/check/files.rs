@@ -1,7 +1,7 @@
 //! Editions' files: there while an entry needs them, and gone when they should be.
 
 use stocktake_faults::{Bucket, Effect};
-use stocktake_spec::document::Document;
+use stocktake_spec::document::{Document, Root};
 use stocktake_spec::manifest::{FileRoot, Manifest};
 use stocktake_spec::operation::{EditionRef, Operation};
 use stocktake_spec::rules::Rule;
@@ -9,9 +9,9 @@ use stocktake_spec::{Change, EditionId, Place, Sha256, Version};
 
 use super::Checked;
 use super::history::{Call, CallId, History, Known};
-use crate::catalog::{CATALOG, REPLICA, Sight, stored_path};
+use crate::catalog::{CATALOG, Part, REPLICA, Sight, stored_path};
 
-fn manifest_path(name: &EditionRef) -> String {
+pub(super) fn manifest_path(name: &EditionRef) -> String {
     stored_path(name, FileRoot::Edition, "manifest.json")
 }
 
@@ -109,6 +109,7 @@ impl History {
             call.operation,
             Operation::Reinstate { .. } | Operation::Restore { .. } | Operation::Rebuild { .. }
         );
+        let is_correction = matches!(call.operation, Operation::Correct { .. });
         for Change { product, edition, from, .. } in changes {
             let Some(entry) = next.entry(product, *edition).filter(|_| from.state().is_none())
             else {
@@ -129,8 +130,56 @@ impl History {
                     "{flaw}"
                 );
             }
+            if let Some(known) = self.known(*edition).filter(|_| !verifies && !is_correction) {
+                self.check_sealed(known)?;
+            }
         }
         Ok(())
+    }
+
+    /// Checks that a call which must read a damaged file has not acted as if it were whole.
+    pub(super) fn check_damage_seen(
+        &self,
+        next: &Version,
+        changes: &[Change],
+        call: &Call,
+    ) -> Checked {
+        use Operation::*;
+        let Some((EditionRef { product, edition }, part)) = &self.damaged_file else {
+            return Ok(());
+        };
+        let (seq, place) = (next.seq, next.place(product, *edition));
+        let is_moved = changes.iter().any(|change| change.edition == *edition);
+        let is_trusted = match (part, &call.operation) {
+            (Part::Manifest | Part::File, Restore { .. } | Rebuild { .. }) => {
+                place.state().is_some()
+            }
+            (Part::Manifest | Part::File, Reinstate { .. })
+            | (Part::Manifest, Release { .. } | ReleaseDue | ReleaseJob) => {
+                is_moved && place.state().is_some()
+            }
+            _ => false,
+        };
+        ensure!(
+            !is_trusted,
+            Rule::BytesPresent,
+            "{edition} is not made {place}, since its {part} is damaged",
+            "v{seq} has it {place}"
+        );
+        let goes_live = |change: &&Change| change.product == *product && change.to == Place::Live;
+        match (changes.iter().find(goes_live).map(|change| change.edition), part) {
+            (Some(due), Part::Registration) => fail!(
+                Rule::NoSiblingRelease,
+                "{due} is held back, since a registration of {product} cannot be read",
+                "v{seq} has it live"
+            ),
+            (Some(live), Part::Journal) if live == *edition => fail!(
+                Rule::NoStaleRelease,
+                "{edition} is embargoed, since its journal cannot say how its seal began",
+                "v{seq} has it live"
+            ),
+            _ => Ok(()),
+        }
     }
 
     fn flaw_in_files(
@@ -219,59 +268,6 @@ impl History {
         Ok(())
     }
 
-    /// Checks, after enough prunes, that only files which something still lists are left.
-    pub fn check_pruned(&self) -> Checked {
-        let head = self.head();
-        if let Some((_, entry)) = head
-            .all_entries()
-            .find(|(_, e)| matches!(e.state.into(), Place::Superseded | Place::Withdrawn))
-        {
-            let (edition, state) = (entry.edition_id, entry.state);
-            fail!(
-                Rule::PruneCompletes,
-                "{edition} is retired, since its window has passed",
-                "it is still {state}"
-            );
-        }
-        let is_retired = |known: &Known| {
-            known.retired_at_micros.is_some()
-                && head.entry(&known.name.product, known.name.edition).is_none()
-        };
-        for known in self
-            .editions
-            .iter()
-            .filter(|k| is_retired(k) && !self.tainted.contains(&k.name.product))
-        {
-            self.raise(Rule::PruneCompletes);
-            let left = self.world.inspect(CATALOG, |bucket| {
-                let was_there = |path: &String| {
-                    bucket
-                        .get(path)
-                        .is_some_and(|o| Some(o.written_at_micros) < known.retired_at_micros)
-                };
-                // A manifest that a stalled writer put back still holds on to what it lists.
-                let holds = |other: &Known| {
-                    let manifest = bucket.get(&manifest_path(&other.name));
-                    manifest.is_some_and(|o| {
-                        !is_retired(other) || Some(o.written_at_micros) > other.retired_at_micros
-                    })
-                };
-                let is_held = |path: &String| {
-                    self.editions.iter().any(|other| other.paths.contains(path) && holds(other))
-                };
-                known.paths.iter().find(|path| was_there(path) && !is_held(path)).cloned()
-            });
-            if let (Some(path), edition) = (left, known.name.edition) {
-                fail!(
-                    Rule::PruneCompletes,
-                    "the files of {edition}, which is retired, are gone",
-                    "{path} is still there"
-                );
-            }
-        }
-        Ok(())
-    }
-
     /// Checks that no settled edition still has a note under `prefix`, in a `folder` of that name.
     pub fn check_tidied(&self, prefix: &str, folder: &str) -> Checked {
         let is_settled = |path: &&str| {
@@ -292,8 +288,21 @@ impl History {
         }
     }
 
-    /// Checks that the replica holds no edition's file that the live view does not need.
+    /// Checks that the replica has the description, and no file that the live view does not need.
     pub fn check_replica_files(&self) -> Checked {
+        let root = self.world.inspect(REPLICA, |bucket| {
+            let (_, newest) = bucket.starting_with("inventory/0").last()?;
+            Root::decode(&newest.bytes).ok().filter(|_| self.sight == Sight::Layout)
+        });
+        ensure!(
+            root.is_none_or(|root| {
+                root.extensions.get("statcat").and_then(|section| section.get("description"))
+                    == self.head().extension("statcat", "description")
+            }),
+            Rule::ReplicaConverges,
+            "the replica has the catalog's description",
+            "it does not"
+        );
         let live = self
             .editions
             .iter()

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use object_store::path::Path;
@@ -15,7 +16,7 @@ use stocktake_spec::rules::Rule;
 use stocktake_spec::{EditionId, Instant, Place, ProductId, Sha256, Version};
 
 use super::layout::Layout;
-use crate::catalog::Sight;
+use crate::catalog::{Part, Sight};
 
 /// An index into [`History::calls`].
 pub type CallId = usize;
@@ -57,6 +58,9 @@ pub struct Call {
 pub struct Impairments {
     pub damaged_head: bool,
     pub later_major: bool,
+    /// An invalid version lies above the head.
+    pub forged_head: bool,
+    pub bad_file: bool,
     /// A restore or rebuild has begun, and no new epoch has.
     pub restoring: bool,
     /// Versions were deleted, and no new epoch has begun.
@@ -68,6 +72,8 @@ impl Impairments {
     pub fn add(&mut self, other: Self) {
         self.damaged_head |= other.damaged_head;
         self.later_major |= other.later_major;
+        self.forged_head |= other.forged_head;
+        self.bad_file |= other.bad_file;
         self.restoring |= other.restoring;
         self.outage |= other.outage;
         self.bad_hint |= other.bad_hint;
@@ -111,6 +117,8 @@ pub struct Known {
     pub paths: Vec<String>,
     pub first_entry: Option<Entry>,
     pub was_live: bool,
+    /// Its journal was once damaged, so how its seal began may have been forgotten.
+    pub lost_journal: bool,
     pub retired_at_micros: Option<i64>,
 }
 
@@ -134,6 +142,7 @@ pub struct History {
     pub seen: Vec<Seen>,
     pub editions: Vec<Known>,
     pub impaired: Impairments,
+    pub damaged_file: Option<(EditionRef, Part)>,
     /// Products that a lost version had changed. What only that version knew cannot be asked of
     /// anyone (amendment 7).
     pub tainted: BTreeSet<ProductId>,
@@ -158,6 +167,7 @@ impl History {
             seen: vec![Seen::default()],
             editions: Vec::new(),
             impaired: Impairments::default(),
+            damaged_file: None,
             tainted: BTreeSet::new(),
             shown: Vec::new(),
             is_created: false,
@@ -264,6 +274,12 @@ impl Call {
         self.clock_began_at.min(self.began_at.minus_seconds(1))
     }
 
+    /// The times that its clock, or the store's, can have shown up to `now`.
+    pub fn plausible_times(&self, now: Instant) -> RangeInclusive<Instant> {
+        let latest = Instant::from_micros(self.clock.now_micros()).max(now).plus_seconds(1);
+        self.earliest_now().minus_seconds(1)..=latest
+    }
+
     /// The release time that it gives to the editions that it carries.
     pub fn release_at(&self) -> Option<Instant> {
         match self.operation {
@@ -292,6 +308,7 @@ impl Known {
             paths: Vec::new(),
             first_entry: None,
             was_live: false,
+            lost_journal: false,
             retired_at_micros: None,
         }
     }

@@ -20,7 +20,7 @@ use crate::catalog::{CATALOG, Sight};
 /// What has been written in the layout so far.
 #[derive(Default)]
 pub struct Layout {
-    marker: Option<Marker>,
+    pub(super) marker: Option<Marker>,
     leaves: FxHashMap<Sha256, Arc<Leaf>>,
     /// The hashes of every root that was ever stored, with its seq.
     roots: Vec<(u64, Sha256)>,

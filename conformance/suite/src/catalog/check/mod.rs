@@ -25,13 +25,17 @@ macro_rules! fail {
 pub(crate) mod calls;
 mod documents;
 mod files;
+mod held_back;
 pub(crate) mod history;
 mod invariants;
 mod layout;
+pub(crate) mod manifests;
 mod outcomes;
+mod pruned;
 mod reads;
 mod recovery;
 mod refusals;
+mod tidy;
 mod transitions;
 mod versions;
 

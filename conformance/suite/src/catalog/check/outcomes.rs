@@ -2,12 +2,14 @@
 
 use stocktake_spec::document::State;
 use stocktake_spec::model::{Cause, Guard, Move, may_be_created};
-use stocktake_spec::operation::{Contents, EditionRef, Operation};
+use stocktake_spec::operation::{Contents, EditionRef, Operation, TextFile};
 use stocktake_spec::outcome::{Code, Fate, Member, Outcome, Refusal};
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{EditionId, Place, ProductId, Version};
 
 use super::history::{Call, CallId, History, Known};
+use super::manifests::is_reserved;
+use super::refusals::SKEW_SECONDS;
 use super::transitions::{accepts, heads};
 use super::{Checked, or_none};
 
@@ -28,8 +30,11 @@ impl History {
                 "it carried on from an older one"
             );
         }
-        if call.met.damaged_head {
+        if call.met.damaged_head || call.met.forged_head {
             self.raise(Rule::BadHeadReported);
+        }
+        if !matches!(outcome, Outcome::Refused(_) | Outcome::Unknown { .. }) {
+            self.check_unhindered(call)?;
         }
         match (&call.operation, outcome) {
             (_, Outcome::Refused(refusal)) => self.check_refused(call, refusal),
@@ -72,6 +77,36 @@ impl History {
             (_, Outcome::Committed { seq, members }) => self.check_committed(call, *seq, members),
             _ => wrong_shape(actor),
         }
+    }
+
+    /// Checks that a call which succeeded met nothing that should have stopped it.
+    fn check_unhindered(&self, call: &Call) -> Checked {
+        use Operation::*;
+        let actor = &call.actor;
+        ensure!(
+            !call.met.forged_head,
+            Rule::BadHeadReported,
+            "{actor} refuses a catalog whose newest version is invalid",
+            "it carried on"
+        );
+        let rule = match &call.operation {
+            ReleaseDue | ReleaseJob | Preflight => Rule::NotBeforeDue,
+            Prune { .. } => Rule::WindowsKept,
+            Begin { contents, .. } => match contents.files.iter().find(|file| is_reserved(file)) {
+                Some(TextFile { path, .. }) => {
+                    fail!(Rule::SafeNames, "no file may be named {path}", "{actor} took it")
+                }
+                None => return Ok(()),
+            },
+            _ => return Ok(()),
+        };
+        ensure!(
+            call.clock_began_at <= self.now().plus_seconds(SKEW_SECONDS + 1),
+            rule,
+            "{actor} is refused, since its clock is too far ahead of the store's",
+            "it went on"
+        );
+        Ok(())
     }
 
     /// The rule that a call breaks by getting nowhere once faults have stopped.
@@ -158,6 +193,9 @@ impl History {
             ),
         }
         members.iter().try_for_each(|member| self.check_member(call, version, member))?;
+        if call.operation == ReleaseJob {
+            self.check_held_back(call, at, members)?;
+        }
         if let Expunge { editions, .. } = &call.operation {
             self.check_expunged(editions, self.seen[at].at_micros)?;
         }
@@ -216,6 +254,7 @@ impl History {
             ensure!(
                 result.entry(product, edition).is_some_and(|entry| entry.state != State::Embargoed)
                     || self.tainted.contains(product)
+                    || self.damaged_file.as_ref().is_some_and(|(name, _)| name.product == *product)
                     || !accepts(&self.table, base, &taken, release(product, edition, now)),
                 Rule::DueIsReleased,
                 "{edition} is released, since it is due and nothing stands in its way",

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use stocktake_spec::document::{Entry, State};
 use stocktake_spec::model::recovery::{Flaw as Wrong, Skipped, is_frozen};
 use stocktake_spec::operation::{EditionRef, Operation};
 use stocktake_spec::rules::Rule;
@@ -126,8 +127,17 @@ impl History {
                 "v{seq} has embargo on and no release times, since history was lost",
                 "something in it can still go live by itself"
             ),
-            None => check_carried(good, next),
+            None => {}
         }
+        let newest = readable.last().copied().unwrap_or(good);
+        ensure!(
+            next.retention() == newest.retention()
+                && next.retired_through() >= newest.retired_through(),
+            Rule::WindowsKept,
+            "v{seq} keeps the windows and retired_through of the newest version that can be read",
+            "it does not"
+        );
+        check_carried(good, next)
     }
 
     fn check_rebuilt(
@@ -150,6 +160,7 @@ impl History {
                 "v{seq} was written"
             );
         }
+        check_lineage(next, heads)?;
         for known in &self.editions {
             let (product, edition) = (&known.name.product, known.name.edition);
             let is_named = heads.get(product).is_some_and(|named| named.contains(&edition));
@@ -177,4 +188,39 @@ impl History {
         }
         Ok(())
     }
+}
+
+/// Checks that a rebuild supersedes the ancestors of its heads alone, and guesses at no fork.
+fn check_lineage(next: &Version, heads: &BTreeMap<ProductId, Vec<EditionId>>) -> Checked {
+    let (seq, rule) = (next.seq, Rule::RestoreAbandons);
+    for (product, entry) in next.all_entries().filter(|(_, entry)| entry.state != State::Live) {
+        let Entry { edition_id: edition, state, .. } = entry;
+        let parent = |child: &&Entry| next.entry(product, child.previous?);
+        let mut live = next.entries(product).iter().filter(|head| head.state == State::Live);
+        let is_ancestor = live.any(|head| {
+            let line = std::iter::successors(Some(head), parent).take(next.entries(product).len());
+            line.into_iter().any(|older| older.edition_id == *edition)
+        });
+        let due = if is_ancestor { State::Superseded } else { State::Embargoed };
+        ensure!(
+            *state == due,
+            rule,
+            "the rebuild enters {edition} as {due}",
+            "v{seq} has it {state}"
+        );
+        let is_twin = |other: &&Entry| {
+            other.edition_id != *edition
+                && (other.previous, &other.schema_version)
+                    == (entry.previous, &entry.schema_version)
+        };
+        let twin = next.entries(product).iter().find(is_twin).map(|twin| twin.edition_id);
+        if let Some(twin) = twin.filter(|_| !heads.contains_key(product)) {
+            fail!(
+                rule,
+                "the rebuild is refused, since {edition} and {twin} share a base and no head is named",
+                "v{seq} was written"
+            );
+        }
+    }
+    Ok(())
 }

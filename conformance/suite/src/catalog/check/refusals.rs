@@ -8,7 +8,12 @@ use stocktake_spec::rules::Rule;
 use stocktake_spec::{EditionId, Instant, Place, ProductId, Version};
 
 use super::history::{Call, History};
+use super::manifests::is_reserved;
+use super::versions::are_in_order;
 use super::{Checked, listed};
+
+/// How far a caller's clock may be ahead of the store's, by default.
+pub(super) const SKEW_SECONDS: i64 = 5;
 
 /// The rule whose premise a refusal raises.
 fn rule_behind(code: Code) -> Option<Rule> {
@@ -88,7 +93,9 @@ impl History {
     fn is_excused(&self, call: &Call, code: Code) -> bool {
         let (met, operation) = (call.met, &call.operation);
         let in_flux = met.outage || met.restoring;
-        let met_damage = met.damaged_head || self.seen[call.first..].iter().any(|s| s.is_damaged);
+        let met_damage = met.damaged_head
+            || met.forged_head
+            || self.seen[call.first..].iter().any(|s| s.is_damaged);
         // Files go when their edition is retired, perhaps under a call that is reading them.
         let lost_files = || {
             let since = self.seen[call.first].at_micros;
@@ -102,12 +109,14 @@ impl History {
                     self.seen.iter().any(|s| s.is_damaged)
                 }
                 Operation::Read | Operation::ReadFull => met_damage || met.outage,
-                _ => met_damage || met.outage || lost_files(),
+                _ => met_damage || met.outage || met.bad_file || lost_files(),
             },
             Code::Unsupported => met.later_major,
             Code::RestorePending | Code::InventoryLost => in_flux,
-            Code::ClockSkew => call.clock_began_at > call.began_at,
-            Code::NotFound => met.outage,
+            Code::ClockSkew => call.clock_began_at > call.began_at.plus_seconds(SKEW_SECONDS),
+            Code::NotFound => {
+                met.outage || (met.bad_file && matches!(operation, Operation::Reinstate { .. }))
+            }
             _ => false,
         }
     }
@@ -118,7 +127,10 @@ impl History {
         let others = || self.calls.iter().filter(|other| !std::ptr::eq(*other, call));
         match (&call.operation, code) {
             (Create, Code::AlreadyExists) => others().any(|other| other.operation == Create),
-            (Begin { product, .. }, Code::BadName) => !model::may_be_created(version, product),
+            (Begin { product, contents }, Code::BadName) => {
+                !model::may_be_created(version, product) || contents.files.iter().any(is_reserved)
+            }
+            (SetRetention { windows }, Code::BadRequest) => !are_in_order(windows),
             (Begin { product, .. }, Code::WorkingCopyExists) => self.may_be_claimed(call, product),
             (Resume { product }, Code::WorkingCopyExists) => {
                 self.may_be_claimed(call, product.as_str())
@@ -186,7 +198,9 @@ impl History {
     fn may_be_claimed(&self, call: &Call, product: &str) -> bool {
         let at_start = &self.seen[call.first].version;
         self.calls.iter().filter(|other| !std::ptr::eq(*other, call)).any(|other| {
-            let Operation::Begin { product: name, .. } = &other.operation else { return false };
+            let Operation::Begin { product: name, contents } = &other.operation else {
+                return false;
+            };
             let lingers = match &other.outcome {
                 Some(Outcome::Working { edition, .. }) => {
                     self.known(*edition).is_none_or(|known| {
@@ -196,7 +210,10 @@ impl History {
                             && (!known.was_discarded || call.was_disturbed || other.was_disturbed)
                     })
                 }
-                Some(Outcome::Refused(_)) => call.was_disturbed || other.was_disturbed,
+                Some(Outcome::Refused(_)) => {
+                    let failed_late = other.met.bad_file || contents.files.iter().any(is_reserved);
+                    failed_late || call.was_disturbed || other.was_disturbed
+                }
                 _ => true,
             };
             name == product && (lingers || other.was_faulted)

@@ -360,7 +360,7 @@ impl History {
             "{edition} is recorded with the predecessor, schema version and artefacts that it was built with",
             "v{seq} has others"
         );
-        if *to != Place::Embargoed {
+        if *to != Place::Embargoed || known.lost_journal {
             return Ok(());
         }
         // When two calls carried it, a backend that cannot tell whose time holds may keep neither.

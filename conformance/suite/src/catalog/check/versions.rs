@@ -7,7 +7,7 @@ use stocktake_spec::document::State;
 use stocktake_spec::operation::Operation;
 use stocktake_spec::outcome::Outcome;
 use stocktake_spec::rules::Rule;
-use stocktake_spec::{Change, Instant, Place, Version};
+use stocktake_spec::{Change, Place, Retention, Version};
 
 use super::history::{Call, CallId, History, Moment, Seen};
 use super::invariants::{changed_leaves, check_identity};
@@ -118,11 +118,13 @@ impl History {
             self.check_inbox(next, changes, call)?;
             self.check_settings(base, next, call)?;
             self.check_times(base, next, call)?;
+            self.check_tombstones(next, changes, call)?;
             if base.extensions.keys().any(|name| name.starts_with("x-")) {
                 self.raise(Rule::KeepsUnknown);
             }
             check_carried(base, next)?;
         }
+        self.check_damage_seen(next, changes, call)?;
         self.check_new_entries(next, changes, call)
     }
 
@@ -139,6 +141,12 @@ impl History {
             !self.impaired.later_major,
             Rule::KeepsUnknown,
             "nothing is written after a version of a later major format",
+            "{actor} wrote v{seq}"
+        );
+        ensure!(
+            !self.impaired.forged_head,
+            Rule::BadHeadReported,
+            "nothing is written after an invalid version",
             "{actor} wrote v{seq}"
         );
         if let Some(Outcome::Refused(refusal)) = &call.outcome {
@@ -231,14 +239,44 @@ impl History {
             "v{seq} has the windows last set",
             "it has others"
         );
+        ensure!(
+            windows.as_ref().is_none_or(are_in_order),
+            Rule::WindowsKept,
+            "windows are refused unless backup ≤ data ≤ tombstone, poll < inventory and a version is kept",
+            "v{seq} has them"
+        );
+        Ok(())
+    }
+
+    /// Checks what each new tombstone says, since prune and discard are later guided by it.
+    fn check_tombstones(&self, next: &Version, changes: &[Change], call: &Call) -> Checked {
+        let (seq, rule) = (next.seq, Rule::LegalTransition);
+        for Change { product, edition, from, .. } in changes {
+            let Some(tombstone) = next.tombstone(product, *edition) else { continue };
+            let at = tombstone.retired_at;
+            ensure!(
+                call.plausible_times(self.now()).contains(&at),
+                rule,
+                "the tombstone of {edition} is stamped with the time of its retirement",
+                "v{seq} says {at}"
+            );
+            // An id that `retired_through` covers may have had an entry once.
+            let never = *from == Place::Unrecorded && Some(*edition) > next.retired_through();
+            let (due, found) = if never { ("is", "is not") } else { ("is not", "is") };
+            ensure!(
+                tombstone.unrecorded == never,
+                rule,
+                "the tombstone of {edition}, which was {from}, {due} marked unrecorded",
+                "in v{seq} it {found}"
+            );
+        }
         Ok(())
     }
 
     /// Checks the times in entries, which releases and retention are later judged by.
     fn check_times(&self, base: &Version, next: &Version, call: &Call) -> Checked {
         let (seq, actor) = (next.seq, &call.actor);
-        let latest = Instant::from_micros(call.clock.now_micros()).max(self.now()).plus_seconds(1);
-        let plausible = call.earliest_now().minus_seconds(1)..=latest;
+        let plausible = call.plausible_times(self.now());
         for (product, leaf) in changed_leaves(base, next) {
             for entry in &leaf.editions {
                 let (edition, at) = (entry.edition_id, entry.state_changed_at);
@@ -271,6 +309,12 @@ impl History {
         }
         Ok(())
     }
+}
+
+pub(super) fn are_in_order(w: &Retention) -> bool {
+    [w.backup_seconds, w.data_seconds, w.tombstone_seconds].is_sorted()
+        && w.poll_seconds < w.inventory_seconds
+        && w.keep_versions >= 1
 }
 
 pub(super) fn is_recovery(operation: &Operation) -> bool {

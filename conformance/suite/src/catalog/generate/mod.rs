@@ -16,13 +16,12 @@ use stocktake_faults::{ClockFault, Quirks, TaskId};
 use stocktake_spec::{Place, Retention};
 use weather::Weather;
 
+use super::flaws::{self, FILE_NAMES, FORGERIES, LITTER};
 use super::scenario::actor_name;
 use super::{Abilities, Act, Action, Draft, Harm, IfBusy, Pick, Scenario};
 use crate::harness::Case;
 
 const PRODUCTS: &[&str] = &["prices", "GDP", "jobs.v2"];
-const ODD_NAMES: &[&str] =
-    &["gdp", "Prices", "PRICES", "con", "LPT1.x", "jobs.", "../up", "a b", ""];
 const STRUCTURE: &str = "codes";
 const ACTORS: &[&str] = &["sealer", "sealer-2", "admin", "admin-2", "reader"];
 
@@ -57,12 +56,14 @@ impl Swarm {
     }
 
     fn draft(self) -> impl Strategy<Value = Draft> + use<> {
-        let name = (self.product(), sometimes(self.odd_names, 0.25), select(ODD_NAMES));
+        let name =
+            (self.product(), sometimes(self.odd_names, 0.25), select(&flaws::PRODUCT_NAMES[..]));
         let traits = (sometimes(self.schemas, 0.35), sometimes(self.finals, 0.1), any::<bool>());
-        let files = (weighted(0.6), sometimes(self.awkward_names, 0.7));
+        let extra = (sometimes(self.awkward_names, 0.15), select(FILE_NAMES));
+        let files = (weighted(0.6), sometimes(self.awkward_names, 0.7), extra);
         let codes = (sometimes(self.structures, 0.8), 0..2u8, any::<bool>());
         (name, traits, files, codes).prop_map(move |(name, traits, files, codes)| {
-            let product = if name.1 { name.2.into() } else { name.0 };
+            let product = if name.1 { name.2 } else { name.0 };
             let is_structure = product == STRUCTURE;
             let is_final = (self.finals && product == PRODUCTS[0]) != traits.1;
             Draft {
@@ -73,6 +74,7 @@ impl Swarm {
                 is_correction: is_final && traits.2,
                 inherits: files.0,
                 awkward_names: files.1,
+                extra_file: files.2.0.then(|| files.2.1.into()),
                 code_list: codes.0.then_some(codes.1),
                 is_partial: codes.0 && codes.2 && !is_structure,
             }
@@ -114,7 +116,8 @@ impl Swarm {
         let Self { embargo, publishing, retention, recovery, tampering, .. } = self;
         let when = |is_on: bool, weight: u32| if is_on { weight } else { 0 };
         let (flag, harm) = (any::<bool>, select(&[Harm::Emptied, Harm::CutShort][..]));
-        let hint_harm = select(&[Harm::Emptied, Harm::CutShort, Harm::Deleted, Harm::Stale][..]);
+        let hint_harm =
+            select(&[Harm::Emptied, Harm::CutShort, Harm::Deleted, Harm::Stale, Harm::Altered][..]);
         let if_busy =
             select(&[IfBusy::GiveUp, IfBusy::Resume, IfBusy::Resume, IfBusy::Discard][..]);
         let drafts = prop_oneof![4 => vec(self.draft(), 1), 1 => vec(self.draft(), 2..4)];
@@ -148,7 +151,7 @@ impl Swarm {
             when(publishing, 1), Preflight;
             when(publishing, 3), Export;
             when(publishing, 3), ReplayRegistration { nth: 0..3u8 };
-            when(retention, 1), SetRetention { windows: windows() };
+            when(retention, 2), SetRetention { windows: prop_oneof![windows(), select(&flaws::EDGE_WINDOWS[..])] };
             when(retention, 14), Prune { dry_run: weighted(0.08) };
             when(retention, 5), Expunge { pick: self.pick(&[Superseded, Withdrawn, Embargoed]), descendants: flag() };
             when(recovery, 4), Reinstate { pick: self.pick(&[Withdrawn, Retired]) };
@@ -158,11 +161,18 @@ impl Swarm {
             when(tampering, 4), DamageVersion { back: select(&[0, 0, 0, 1][..]), harm: harm };
             when(tampering, 4), LaterMinor;
             when(tampering, 1), LaterMajor;
-            when(tampering, 1), Foreign { layout: 0..4u8 };
+            when(tampering, 2), Forge { forgery: select(FORGERIES) };
+            when(tampering, 1), Foreign { layout: 0..6u8 };
         };
         acts.extend([
             (when(embargo, 7), self.send(false)),
             (when(publishing, 11), self.send(true)),
+            (
+                when(tampering, 8),
+                (self.product(), select(flaws::TRIALS), any::<u8>())
+                    .prop_map(|(product, trial, nth)| trial.on(&product, nth.into()))
+                    .boxed(),
+            ),
         ]);
         acts
     }
@@ -199,7 +209,7 @@ fn quirks() -> impl Strategy<Value = Quirks> {
 }
 
 fn clock() -> impl Strategy<Value = ClockFault> {
-    let skew = select(&[0, 0, 3, 5, -3, 90, -90][..]);
+    let skew = select(&[0, 0, 3, 5, 8, -3, 90, -90][..]);
     (skew, weighted(0.3), select(&[0, -300, 330, 600][..])).prop_map(
         |(skew_seconds, frozen, zone_minutes)| ClockFault { skew_seconds, frozen, zone_minutes },
     )
@@ -280,7 +290,8 @@ pub(super) fn case(seed: u64, backend: &Abilities) -> Case<Scenario> {
             true => dice.draw(select(ACTORS)).to_string(),
             false => actor_name(act.usual_actor(), dice.draw(0..2usize)),
         };
-        let minds_time = matches!(act, Act::Prune { .. } | Act::ReleaseDue | Act::ReleaseJob);
+        let minds_time =
+            matches!(act.proper(), Act::Prune { .. } | Act::ReleaseDue | Act::ReleaseJob);
         let pauses = dice.chance(if minds_time { 0.7 } else { 0.04 });
         let pause_seconds = if pauses { dice.draw(select(&[1, 3, 3, 40, 200][..])) } else { 0 };
         actions.push(Action {
@@ -294,6 +305,8 @@ pub(super) fn case(seed: u64, backend: &Abilities) -> Case<Scenario> {
     }
     let wrong_clocks = if backend.takes_clock_faults && dice.chance(0.4) { 1..5 } else { 0..1 };
     let clocks = dice.draw(btree_map(select(ACTORS).prop_map(String::from), clock(), wrong_clocks));
-    let scenario = Scenario { seed: seed as u32, quirks: dice.draw(quirks()), clocks, actions };
+    let litter = dice.chance(0.04).then(|| dice.draw(select(LITTER)).into());
+    let scenario =
+        Scenario { seed: seed as u32, quirks: dice.draw(quirks()), clocks, litter, actions };
     Case { name: None, scenario, troubles, seed }
 }

@@ -101,6 +101,7 @@ impl Weather {
 
     /// Adds to `planned` what `act` meets.
     pub fn strike(&self, dice: &mut Dice, task: TaskId, act: &Act, planned: &mut Vec<Planned>) {
+        let act = act.proper();
         let (writes, requests) = reach(act);
         let is_throttled = !self.is_sluggish && reads_widely(act) && dice.chance(0.35);
         let odds = if is_throttled { Some(dice.draw(2..5u8)) } else { self.error_odds };

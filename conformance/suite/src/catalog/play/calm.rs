@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use stocktake_spec::document::{Kind, Lifecycle, State};
 use stocktake_spec::operation::{Operation, Profile};
-use stocktake_spec::outcome::{Outcome, Row};
+use stocktake_spec::outcome::{Code, Outcome, Row};
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{ProductId, model};
 
@@ -30,6 +30,7 @@ impl History {
 }
 
 pub async fn create(line: Line<'_>) -> Result<(), Stop> {
+    line.stage.drop_litter("");
     // An earlier create may have succeeded meanwhile, and then this one is refused.
     line.call(Operation::Create).await?;
     line.stage.history.borrow_mut().is_created = true;
@@ -197,12 +198,15 @@ async fn prune(line: &Line<'_>) -> Result<(), Stop> {
     if !was_pruned || history.borrow().head().retention().is_none() {
         return Ok(());
     }
+    let mut aged = 0;
     for _ in 0..2 {
+        aged = history.borrow().head().seq;
         line.stage.world.sleep(LONG).await;
         line.stage.aside("Every window passes".into());
         line.call(Operation::Prune { dry_run: false }).await?;
     }
-    Ok(history.borrow().check_pruned()?)
+    history.borrow().check_pruned()?;
+    Ok(history.borrow().check_expired(aged)?)
 }
 
 async fn export(line: &Line<'_>) -> Result<(), Stop> {
@@ -233,5 +237,12 @@ async fn export(line: &Line<'_>) -> Result<(), Stop> {
         };
         history.borrow().check_texts(edition, &texts)?;
     }
+    let title = "Title of the replica".into();
+    ensure!(
+        matches!(reader.call(Operation::Describe { title }).await?, Outcome::Refused(r) if r.code == Code::ReadOnly),
+        rule,
+        "a change to the replica is refused as read-only",
+        "it is not"
+    );
     Ok(history.borrow().check_replica_files()?)
 }

@@ -1,16 +1,15 @@
 //! The editions that actions build, and those that arrive sealed from elsewhere.
 
-use md5::{Digest, Md5};
 use stocktake_spec::document::{Document, Fields, FormatVersion, Kind, Lifecycle, Producer, State};
 use stocktake_spec::manifest::{
-    Artefact, DATA_PATH, Digests, File, FileRoot, Manifest, ManifestExtensions, ProductTraits,
-    Stability, Tier,
+    Artefact, DATA_PATH, FileRoot, Manifest, ManifestExtensions, ProductTraits, Stability,
 };
 use stocktake_spec::operation::{Contents, EditionRef, SealedEdition, TextFile};
 use stocktake_spec::{EditionId, Instant, SchemaVersion, Sha256};
 
 use crate::catalog::Draft;
 use crate::catalog::check::history::{History, Known};
+use crate::catalog::check::manifests::{is_reserved, own_files};
 
 pub fn schema(is_new: bool) -> SchemaVersion {
     "2".parse().ok().filter(|_| is_new).unwrap_or_default()
@@ -37,36 +36,20 @@ pub fn contents(draft: &Draft, label: &str) -> Contents {
             partial_of: draft.is_partial.then_some(whole),
         }
     });
+    let mut files = vec![
+        file(FileRoot::Data, "rows.csv", "year=2026/100% [Québec]+a%20b.csv"),
+        file(FileRoot::Edition, "notes.txt", "Read Me #1 ~é.txt"),
+    ];
+    files.extend(draft.extra_file.iter().map(|name| file(FileRoot::Edition, name, name)));
     Contents {
         schema_version: schema(draft.new_schema),
         kind: if draft.is_structure { Kind::Structure } else { Kind::Data },
         lifecycle: if draft.is_final { Lifecycle::Final } else { Lifecycle::Revisable },
-        files: vec![
-            file(FileRoot::Data, "rows.csv", "year=2026/100% [Québec]+a%20b.csv"),
-            file(FileRoot::Edition, "notes.txt", "Read Me #1 ~é.txt"),
-        ],
+        files,
         inherit: draft.inherits,
         artefacts: code_list.into_iter().collect(),
         correction: draft.is_correction.then(|| "a value was wrong".into()),
     }
-}
-
-fn listing(file: &TextFile) -> Option<File> {
-    let bytes = file.text.as_bytes();
-    let digests = Digests {
-        sha256: Sha256::of(bytes),
-        md5: format!("{:032x}", u128::from_be_bytes(Md5::digest(bytes).into())),
-        crc32c: format!("{:08x}", crc32c::crc32c(bytes)),
-    };
-    let (size, root) = (bytes.len() as u64, file.root);
-    Some(File {
-        path: file.path.parse().ok()?,
-        size,
-        digests,
-        root,
-        tier: Tier::Required,
-        carried_from: None,
-    })
 }
 
 /// Seals an edition on `base`, or else on the head, and adds it to those known.
@@ -80,20 +63,11 @@ pub fn seal_elsewhere(
         history.head().entries(&name.product).iter().filter(|entry| entry.state == State::Live);
     let head = heads.max_by_key(|head| head.schema_version == contents.schema_version);
     let previous = base.or(head.map(|head| head.edition_id));
-    let predecessor = previous.and_then(|id| history.known(id)?.manifest.as_ref());
-    contents.inherit &= predecessor.is_some();
-    let mut own = contents.files.clone();
-    for file in own.iter_mut().filter(|file| file.root == FileRoot::Data) {
-        file.path = format!("{}/{}", name.edition, file.path);
-    }
-    let pool = predecessor
-        .iter()
-        .flat_map(|manifest| &manifest.files)
-        .filter(|f| contents.inherit && f.root == FileRoot::Data);
-    let inherited =
-        pool.map(|file| File { carried_from: file.carried_from.or(previous), ..file.clone() });
-    let mut files: Vec<_> = inherited.chain(own.iter().filter_map(listing)).collect();
-    files.sort_by(|one, other| (one.root, &one.path).cmp(&(other.root, &other.path)));
+    contents.inherit &=
+        previous.is_some_and(|id| history.known(id).is_some_and(|k| k.manifest.is_some()));
+    contents.files.retain(|file| !is_reserved(file));
+    let own = own_files(name.edition, &contents);
+    let files = history.files_listed(&own, previous.filter(|_| contents.inherit));
     let Contents { schema_version, kind, lifecycle, artefacts, correction, .. } = contents.clone();
     let manifest = Manifest {
         format_version: FormatVersion::MANIFEST,

@@ -5,6 +5,7 @@ mod editions;
 mod script;
 mod stage;
 mod tamper;
+mod trials;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -47,7 +48,7 @@ impl Class {
             Reinstate { .. } => Self::Reinstater,
             Export => Self::Exporter,
             Restore { .. } | Rebuild { .. } => Self::Restorer,
-            LaterMajor => Self::Alone,
+            LaterMajor | Forge { .. } | DamageFile { .. } => Self::Alone,
             DamageVersion { .. } if sight < Sight::Layout => Self::Alone,
             _ => Self::Writer,
         }

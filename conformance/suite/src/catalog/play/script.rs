@@ -16,7 +16,7 @@ use crate::catalog::{Act, Action, CATALOG, Draft, FOREIGN, IfBusy, Pick, Sight};
 use crate::harness::scenario_seed;
 
 impl History {
-    fn pick(&self, pick: &Pick) -> Option<EditionRef> {
+    pub(super) fn pick(&self, pick: &Pick) -> Option<EditionRef> {
         let is_there = |known: &&Known| {
             let is_gone = known.was_discarded || known.retired_at_micros.is_some();
             self.head().place(&known.name.product, known.name.edition) == pick.place
@@ -116,6 +116,16 @@ pub async fn perform(line: Line<'_>, action: &Action) -> Result<(), Stop> {
         Act::LaterMajor => {
             stage.write_later_major();
             line.try_bad_head().await
+        }
+        Act::Forge { forgery } => {
+            stage.forge(*forgery);
+            line.try_bad_head().await
+        }
+        Act::DamageFile { pick, part, harm, during } => {
+            let action = Action { act: Act::clone(during), pause_seconds: 0, ..action.clone() };
+            stage.damage_file(pick, *part, *harm, during);
+            let tried = Box::pin(perform(line.clone(), &action)).await;
+            line.conclude(tried)
         }
         Act::LaterMinor => Ok(stage.write_later_minor()?),
         Act::ReplayRegistration { nth } => {
@@ -266,7 +276,11 @@ impl Line<'_> {
                 }
             }
         }
-        Ok(granted(product, &outcome))
+        let granted = granted(product, &outcome);
+        if let Some(EditionRef { product, edition }) = &granted {
+            self.stage.drop_litter(&format!("products/{product}/{edition}/"));
+        }
+        Ok(granted)
     }
 
     async fn resume(&self, product: ProductId) -> Result<Option<EditionRef>, Stop> {
@@ -328,19 +342,6 @@ impl Line<'_> {
             self.stage.history.borrow_mut().impaired.restoring = was_restoring;
         }
         Ok(())
-    }
-
-    /// Reads and writes while the head is unusable, then makes it usable again.
-    async fn try_bad_head(&self) -> Result<(), Stop> {
-        let tried = async {
-            self.call(Operation::Read).await?;
-            self.call(Operation::Describe { title: format!("Title {}", self.task) }).await
-        };
-        let tried = tried.await.map(drop);
-        if !matches!(tried, Err(Stop::Flaw(_))) {
-            self.stage.end_trial();
-        }
-        tried
     }
 }
 

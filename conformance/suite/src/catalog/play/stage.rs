@@ -54,6 +54,8 @@ pub struct Stage<'a> {
     /// Each actor's newest process, while it lives.
     pub players: RefCell<Vec<Rc<Player>>>,
     pub damage: RefCell<Damage>,
+    /// A real store lies under the simulated one.
+    pub is_real: bool,
     site: Box<dyn Site + 'a>,
     processes: Cell<ProcessId>,
     stop: RefCell<Option<Stop>>,
@@ -80,6 +82,7 @@ impl<'a> Stage<'a> {
             history: History::new(world, suite.abilities.sight, suite.table.clone()).into(),
             players: RefCell::default(),
             damage: RefCell::default(),
+            is_real: suite.real.is_some(),
             site: suite.backend.site(world)?,
             processes: Cell::new(0),
             stop: RefCell::default(),

@@ -3,12 +3,13 @@
 use bytes::Bytes;
 use object_store::path::Path;
 use serde_json::{Value, json};
-use stocktake_spec::document::{Document, LeafPath, Registration};
+use stocktake_spec::document::{Current, Document, LeafPath, Registration};
 use stocktake_spec::operation::Operation;
 use stocktake_spec::outcome::Outcome;
-use stocktake_spec::{EditionId, ProductId, Sha256, Version};
+use stocktake_spec::{EditionId, Instant, ProductId, Sha256, Version};
 
 use super::stage::Stage;
+use super::trials::Trial;
 use crate::catalog::check::history::Moment;
 use crate::catalog::check::{Checked, root_path, seq_of};
 use crate::catalog::{CATALOG, FOREIGN, Harm, Sight};
@@ -18,19 +19,20 @@ use crate::catalog::{CATALOG, FOREIGN, Harm, Sight};
 pub struct Damage {
     /// Each damaged version's index, path, true bytes and damaged bytes.
     versions: Vec<(usize, Path, Bytes, Bytes)>,
-    later_major: Option<String>,
+    pub(super) trial: Option<Trial>,
 }
 
 impl Harm {
-    fn done_to(self, bytes: &Bytes) -> Bytes {
+    pub(super) fn done_to(self, bytes: &Bytes) -> Bytes {
         bytes.slice(..if self == Self::Emptied { 0 } else { bytes.len() / 3 })
     }
 
-    fn in_words(self) -> &'static str {
+    pub(super) fn in_words(self) -> &'static str {
         match self {
             Self::Emptied => "is emptied",
             Self::CutShort => "is cut short",
             Self::Deleted => "is deleted",
+            Self::Altered => "is altered",
             Self::Stale => "is put back as it first was",
         }
     }
@@ -42,11 +44,11 @@ impl Stage<'_> {
         self.history.borrow_mut().note(Moment::Aside(text));
     }
 
-    fn stored(&self, path: &str) -> Option<Bytes> {
+    pub(super) fn stored(&self, path: &str) -> Option<Bytes> {
         self.world.inspect(CATALOG, |bucket| Some(bucket.get(path)?.bytes.clone()))
     }
 
-    fn store(&self, path: &str, bytes: Option<Bytes>) {
+    pub(super) fn store(&self, path: &str, bytes: Option<Bytes>) {
         if let Ok(path) = Path::parse(path) {
             self.world.tamper(CATALOG, &path, bytes);
             self.history.borrow_mut().disturb(None);
@@ -54,7 +56,7 @@ impl Stage<'_> {
     }
 
     /// The head and its stored root, if nothing is wrong with the catalog.
-    fn sound_head(&self) -> Option<(Version, Value)> {
+    pub(super) fn sound_head(&self) -> Option<(Version, Value)> {
         let history = self.history.borrow();
         let is_sound = !(history.impaired.damaged_head
             || history.impaired.restoring
@@ -68,6 +70,9 @@ impl Stage<'_> {
         let bytes = match harm {
             Harm::Deleted => None,
             Harm::Stale => self.history.borrow().layout.hints.first().cloned(),
+            Harm::Altered => Current::decode(&hint)
+                .ok()
+                .map(|hint| Current { seq: hint.seq + 3, ..hint }.encode().into()),
             _ => Some(harm.done_to(&hint)),
         };
         self.store("CURRENT", bytes);
@@ -128,30 +133,6 @@ impl Stage<'_> {
             .iter()
             .for_each(|(_, path, _, bytes)| self.world.tamper(CATALOG, path, Some(bytes.clone())));
         seen
-    }
-
-    /// Undoes damage that lasts only as long as one action.
-    pub fn end_trial(&self) {
-        let later_major = self.damage.borrow_mut().later_major.take();
-        if let Some(path) = later_major {
-            self.store(&path, None);
-            self.history.borrow_mut().impaired.later_major = false;
-            self.aside("The version in format 2.0 is removed".into());
-        }
-        if self.abilities.sight < Sight::Layout {
-            self.heal();
-        }
-    }
-
-    pub fn write_later_major(&self) {
-        let Some((head, mut root)) = self.sound_head() else { return };
-        let (seq, path) = (head.seq + 1, root_path(head.seq + 1));
-        (root["format_version"], root["seq"], root["previous_inventory"]) =
-            ("2.0".into(), seq.into(), head.seq.into());
-        self.store(&path, Some(root.to_string().into()));
-        self.damage.borrow_mut().later_major = Some(path);
-        self.history.borrow_mut().impair(|impaired| impaired.later_major = true);
-        self.aside(format!("A newer program writes v{seq} in format 2.0"));
     }
 
     pub fn write_later_minor(&self) -> Checked {
@@ -288,17 +269,33 @@ impl Stage<'_> {
         }
     }
 
+    /// Leaves the scenario's litter, if it has any, in `folder`.
+    pub fn drop_litter(&self, folder: &str) {
+        let can_tamper = self.abilities.takes_tampering && self.abilities.sight >= Sight::Editions;
+        // A real folder's client keeps names with a count for its own temporary files.
+        let fits = |name: &&String| can_tamper && !(self.is_real && name.contains('#'));
+        if let Some(name) = self.scenario.litter.as_ref().filter(fits) {
+            self.store(&format!("{folder}{name}"), Some("litter".into()));
+            self.aside(format!("Another program leaves {folder}{name}"));
+        }
+    }
+
     /// Fills the foreign store with one of the layouts that came before, or with other files.
     pub fn lay_out_foreign(&self, layout: u8) {
-        let paths: &[&str] = match layout % 4 {
+        let paths: &[&str] = match layout % 6 {
             0 => &["meta.duckdb", "data/part-0.parquet"],
             1 => &["bundle.manifest.json", "metadata.duckdb"],
             2 => &["reports/2026.xlsx"],
-            _ => &["meta.duckdb", "products/prices/notes.txt"],
+            3 => &["meta.duckdb", "products/prices/notes.txt"],
+            4 => &["meta.duckdb", "catalog.json"],
+            _ => &["bundle.manifest.json", "catalog.json"],
         };
-        paths.iter().for_each(|path| {
-            self.world.tamper(FOREIGN, &Path::from(*path), Some("not ours".into()))
-        });
+        let marker =
+            json!({ "format_version": "1.0", "catalog_id": EditionId::new(Instant::default(), 1) });
+        for path in paths {
+            let text = if *path == "catalog.json" { marker.to_string() } else { "not ours".into() };
+            self.world.tamper(FOREIGN, &Path::from(*path), Some(text.into()));
+        }
         self.aside(format!("Another location holds {}", paths.join(" and ")));
     }
 }
