@@ -12,7 +12,8 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{
     CopyOptions, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload, ObjectMeta,
-    ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, RenameOptions, Result,
+    ObjectStore, ObjectStoreExt, PutMultipartOptions, PutOptions, PutPayload, PutResult,
+    RenameOptions, Result,
 };
 
 use crate::Error;
@@ -20,6 +21,9 @@ use crate::pool::{READERS, WRITERS};
 
 /// A file up to this size is read as soon as it is opened.
 const SMALL_BYTES_MAX: u64 = 64 << 10;
+
+/// How many files a listing finds in one turn on the pool.
+const PAGE: usize = 1024;
 
 /// A disk with fsync on. Its `Date` is this machine's clock, since this machine is the server.
 #[derive(Debug)]
@@ -92,11 +96,31 @@ impl ObjectStore for Disk {
         &self,
         paths: BoxStream<'static, Result<Path>>,
     ) -> BoxStream<'static, Result<Path>> {
-        self.0.delete_stream(paths)
+        let disk = self.0.clone();
+        let delete = move |path: Result<Path>| {
+            let disk = disk.clone();
+            WRITERS.run(async move {
+                let path = path?;
+                disk.delete(&path).await.map(|()| path)
+            })
+        };
+        paths.map(delete).buffered(8).boxed()
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
-        self.0.list(prefix)
+        let (disk, prefix) = (self.0.clone(), prefix.cloned());
+        // The walk is begun on the pool too, or it would go to Tokio's threads.
+        let walk = stream::once(async move { disk.list(prefix.as_ref()) }).flatten().boxed();
+        let pages = stream::unfold(Some(walk), |walk| async {
+            let mut walk = walk?;
+            let page = READERS.run(async move {
+                let page: Vec<_> = walk.by_ref().take(PAGE).collect().await;
+                let rest = (page.len() == PAGE).then_some(walk);
+                (stream::iter(page), rest)
+            });
+            Some(page.await)
+        });
+        pages.flatten().boxed()
     }
 
     fn list_with_offset(
