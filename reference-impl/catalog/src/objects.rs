@@ -1,11 +1,11 @@
 //! Storage requests, each retried a bounded number of times and with its meaning made exact.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+use futures::TryStreamExt;
 use futures::future::join_all;
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{
     Error as StoreError, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode,
@@ -97,7 +97,16 @@ impl Objects {
         &self,
         work: I,
     ) -> impl Future<Output = Vec<F::Output>> + use<F, I> {
-        all_within(self.concurrency, work.into_iter().collect())
+        all_within(self.concurrency, Vec::from_iter(work).into_iter())
+    }
+
+    /// Like [`Self::all`], for `count` pieces of work that `make` makes only as their turns come.
+    pub(crate) async fn each<F: Future>(
+        &self,
+        count: usize,
+        make: impl FnMut(usize) -> F,
+    ) -> Vec<F::Output> {
+        all_within(self.concurrency, (0..count).map(make)).await
     }
 
     /// Like [`Self::all`], for work that holds a large piece of a file in memory.
@@ -105,7 +114,7 @@ impl Objects {
         &self,
         work: I,
     ) -> impl Future<Output = Vec<F::Output>> + use<F, I> {
-        all_within(self.concurrency.min(4), work.into_iter().collect())
+        all_within(self.concurrency.min(4), Vec::from_iter(work).into_iter())
     }
 
     /// Like [`Self::all`], for work that itself runs [a few](Self::few) files at once.
@@ -113,7 +122,7 @@ impl Objects {
         &self,
         work: I,
     ) -> impl Future<Output = Vec<F::Output>> + use<F, I> {
-        all_within(self.concurrency.div_ceil(4), work.into_iter().collect())
+        all_within(self.concurrency.div_ceil(4), Vec::from_iter(work).into_iter())
     }
 
     async fn retried<T, F>(&self, request: impl Fn() -> F) -> object_store::Result<T>
@@ -286,15 +295,24 @@ impl Objects {
     }
 }
 
-async fn all_within<F: Future>(limit: usize, work: Vec<F>) -> Vec<F::Output> {
+/// Each of `limit` lanes takes the next piece of work as it finishes one.
+async fn all_within<F: Future>(
+    limit: usize,
+    work: impl ExactSizeIterator<Item = F>,
+) -> Vec<F::Output> {
     if work.len() <= limit {
         return join_all(work).await;
     }
-    let mut numbered = Vec::with_capacity(work.len());
-    for (at, future) in work.into_iter().enumerate() {
-        numbered.push(future.map(move |output| (at, output)));
-    }
-    let mut done: Vec<_> = stream::iter(numbered).buffer_unordered(limit).collect().await;
-    done.sort_unstable_by_key(|(at, _)| *at);
+    let work = Mutex::new(work.enumerate());
+    let next = || work.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let lane = |_| async {
+        let mut done = Vec::new();
+        while let Some((at, future)) = next() {
+            done.push((at, future.await));
+        }
+        done
+    };
+    let mut done: Vec<_> = join_all((0..limit).map(lane)).await.into_iter().flatten().collect();
+    done.sort_by_key(|(at, _)| *at);
     done.into_iter().map(|(_, output)| output).collect()
 }

@@ -142,15 +142,16 @@ pub(super) async fn load(
         root.products = root.products.remove_entry(only).into_iter().collect();
     }
     let mut known = Position::leaves_in(near);
-    let (mut reused, mut reads) = (Vec::with_capacity(root.products.len()), Vec::new());
+    let (mut reused, mut wanted) = (Vec::with_capacity(root.products.len()), Vec::new());
     for (id, pointer) in &root.products {
         let same = known.find(id).filter(|(_, old)| *old == pointer.leaf_sha256);
         if same.is_none() {
-            reads.push(read_leaf(io, id, pointer.leaf_sha256));
+            wanted.push((id, pointer.leaf_sha256));
         }
         reused.push(same.map(|(leaf, _)| leaf.clone()));
     }
-    let mut read = io.all(reads).await.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter();
+    let read = io.each(wanted.len(), |at| read_leaf(io, wanted[at].0, wanted[at].1)).await;
+    let mut read = read.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter();
     let leaves = reused.into_iter().filter_map(|leaf| leaf.or_else(|| read.next()));
     let version = Version {
         seq,
