@@ -56,6 +56,7 @@ pub const FORGERIES: &[Forgery] = {
     use Forgery::*;
     &[
         OtherSeq,
+        OtherEpoch,
         OwnPredecessor,
         WrongType,
         PathOfOtherHash,
@@ -92,6 +93,8 @@ pub const TRIALS: &[Trial] = {
             picks: vec![Pick::of(product, place)],
         }),
         Trial(Embargoed, Manifest, |_, _| Act::ReleaseDue),
+        Trial(Superseded, File, |_, _| Act::Correct { back: 1, acknowledge: true }),
+        Trial(Unrecorded, File, |_, _| Act::Resend { nth: 0, release_in: None, inbox: true }),
         Trial(Withdrawn, Manifest, reinstate),
         Trial(Withdrawn, File, reinstate),
         Trial(Unrecorded, Manifest, |_, _| Act::ReleaseJob),
@@ -170,6 +173,9 @@ pub fn cases() -> Vec<Case<Scenario>> {
             0,
         ),
     ];
+    let large = Draft { is_large: true, ..Draft::of(PRODUCT) };
+    let fetch = Act::Fetch { product: PRODUCT.into(), new_schema: false };
+    cases.push(named("a large file", vec![sealing(large), fetch, Act::Export], 0));
     for layout in [4, 5] {
         cases.push(named("an older layout that has a marker", vec![Act::Foreign { layout }], 0));
     }
@@ -181,5 +187,33 @@ pub fn cases() -> Vec<Case<Scenario>> {
     cases.extend(
         TRIALS.iter().flat_map(|trial| (0..trial.harms().len()).map(|nth| trial.case(nth))),
     );
+    cases.extend(shared_files());
     cases
+}
+
+/// Deletions among editions that list the same pool file.
+fn shared_files() -> [Case<Scenario>; 3] {
+    let (publish, prune) = (|| Act::publish(PRODUCT), || Act::Prune { dry_run: false });
+    let (draft, withdraw) =
+        (Draft { inherits: true, ..Draft::of(PRODUCT) }, Act::Withdraw { pick: pick(Place::Live) });
+    let upload = Act::Send { draft, base: None, release_in: None, age_seconds: 0, inbox: true };
+    let expunge = |place| Act::Expunge { pick: pick(place), descendants: false };
+    let waiting = [publish(), upload, withdraw];
+    let pruned =
+        [Act::short_windows(), publish(), publish(), prune(), Act::send_due(PRODUCT, false)];
+    [
+        (
+            "a prune keeps what an upload inherits",
+            [&waiting[..], &[Act::short_windows(), prune()]].concat(),
+        ),
+        (
+            "an expunge takes what an upload inherits, and can be repeated",
+            [&waiting[..], &[expunge(Place::Withdrawn), expunge(Place::Retired)]].concat(),
+        ),
+        (
+            "an expunge is not stopped by files of a pruned edition",
+            [&pruned[..], &[expunge(Place::Embargoed)]].concat(),
+        ),
+    ]
+    .map(|(name, acts)| named(name, acts, 0))
 }

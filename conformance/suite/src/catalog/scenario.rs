@@ -71,6 +71,9 @@ pub struct Draft {
     /// Its files' names hold spaces, accents and signs that URLs escape.
     #[serde(skip_serializing_if = "is_default")]
     pub awkward_names: bool,
+    /// Its pool file is large enough for a client to move it in pieces.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_large: bool,
     /// The name of one more file in its folder, which the layout may forbid.
     #[serde(skip_serializing_if = "is_default")]
     pub extra_file: Option<String>,
@@ -122,7 +125,7 @@ pub enum Harm {
 #[serde(rename_all = "snake_case")]
 pub enum Part {
     Manifest,
-    /// The first that the manifest lists.
+    /// The first that it added.
     File,
     Journal,
     Registration,
@@ -139,6 +142,7 @@ impl std::fmt::Display for Part {
 #[serde(rename_all = "snake_case")]
 pub enum Forgery {
     OtherSeq,
+    OtherEpoch,
     OwnPredecessor,
     WrongType,
     PathOfOtherHash,

@@ -24,6 +24,7 @@ fn drafts(draft: &Draft) -> Vec<Draft> {
             |d| d.inherits = false,
             |d| d.awkward_names = false,
             |d| d.extra_file = None,
+            |d| d.is_large = false,
             |d| (d.code_list, d.is_partial) = (None, false),
         ],
     )

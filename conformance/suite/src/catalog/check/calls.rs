@@ -71,6 +71,7 @@ impl History {
             was_disturbed: self.sight == Sight::BlackBox && !is_calm,
             met: self.impaired,
             effects: 0,
+            hint_read: None,
             leaf_writes: 0,
             root_writes: 0,
         });
@@ -158,6 +159,7 @@ impl History {
                 "{actor} listed {path}/"
             );
             self.count_write(id, event);
+            self.note_hint_read(id, event);
         }
         let Some(effect) = &event.effect else { return Ok(meaning) };
         self.calls[id].effects += 1;

@@ -9,7 +9,7 @@ use stocktake_spec::{Change, EditionId, Place, Sha256, Version};
 
 use super::Checked;
 use super::history::{Call, CallId, History, Known};
-use crate::catalog::{CATALOG, Part, REPLICA, Sight, stored_path};
+use crate::catalog::{CATALOG, REPLICA, Sight, stored_path};
 
 pub(super) fn manifest_path(name: &EditionRef) -> String {
     stored_path(name, FileRoot::Edition, "manifest.json")
@@ -70,6 +70,22 @@ impl History {
                 place.state().is_none(),
                 Rule::BytesPresent,
                 "{edition} keeps its files, since it is {place} in v{seq}",
+                "{actor} {change} {path}"
+            );
+            let has_waited = || {
+                let manifest = manifest_path(&known.name);
+                self.world.inspect(CATALOG, |bucket| {
+                    bucket
+                        .get(&manifest)
+                        .is_some_and(|o| o.written_at_micros < call.began_at.micros())
+                })
+            };
+            ensure!(
+                !matches!(call.operation, Operation::Prune { .. })
+                    || self.window(call).any(|version| Self::settles(version, &known.name))
+                    || !has_waited(),
+                Rule::BytesPresent,
+                "{edition} keeps its files, since it may yet be recorded",
                 "{actor} {change} {path}"
             );
             if let Some(tombstone) = head.tombstone(product, *edition)
@@ -137,52 +153,7 @@ impl History {
         Ok(())
     }
 
-    /// Checks that a call which must read a damaged file has not acted as if it were whole.
-    pub(super) fn check_damage_seen(
-        &self,
-        next: &Version,
-        changes: &[Change],
-        call: &Call,
-    ) -> Checked {
-        use Operation::*;
-        let Some((EditionRef { product, edition }, part)) = &self.damaged_file else {
-            return Ok(());
-        };
-        let (seq, place) = (next.seq, next.place(product, *edition));
-        let is_moved = changes.iter().any(|change| change.edition == *edition);
-        let is_trusted = match (part, &call.operation) {
-            (Part::Manifest | Part::File, Restore { .. } | Rebuild { .. }) => {
-                place.state().is_some()
-            }
-            (Part::Manifest | Part::File, Reinstate { .. })
-            | (Part::Manifest, Release { .. } | ReleaseDue | ReleaseJob) => {
-                is_moved && place.state().is_some()
-            }
-            _ => false,
-        };
-        ensure!(
-            !is_trusted,
-            Rule::BytesPresent,
-            "{edition} is not made {place}, since its {part} is damaged",
-            "v{seq} has it {place}"
-        );
-        let goes_live = |change: &&Change| change.product == *product && change.to == Place::Live;
-        match (changes.iter().find(goes_live).map(|change| change.edition), part) {
-            (Some(due), Part::Registration) => fail!(
-                Rule::NoSiblingRelease,
-                "{due} is held back, since a registration of {product} cannot be read",
-                "v{seq} has it live"
-            ),
-            (Some(live), Part::Journal) if live == *edition => fail!(
-                Rule::NoStaleRelease,
-                "{edition} is embargoed, since its journal cannot say how its seal began",
-                "v{seq} has it live"
-            ),
-            _ => Ok(()),
-        }
-    }
-
-    fn flaw_in_files(
+    pub(super) fn flaw_in_files(
         &self,
         bucket: &Bucket,
         name: &EditionRef,

@@ -49,6 +49,8 @@ pub struct Call {
     /// What was wrong with the catalog at some time while it ran.
     pub met: Impairments,
     pub effects: u32,
+    /// The seq in `CURRENT` when it last read that, if that was a version's.
+    pub hint_read: Option<u64>,
     pub leaf_writes: u32,
     pub root_writes: u32,
 }
@@ -91,6 +93,8 @@ pub struct Seen {
     pub at_micros: i64,
     pub is_damaged: bool,
     pub is_deleted: bool,
+    /// How many calls had begun when it was deleted.
+    pub deleted_after: usize,
 }
 
 /// One edition that some call has made or named.
@@ -263,8 +267,12 @@ impl History {
 
     /// Whether the head has had its last word on recording an edition.
     pub fn is_settled(&self, name: &EditionRef) -> bool {
-        self.head().place(&name.product, name.edition) != Place::Unrecorded
-            || Self::is_forgotten(self.head(), name)
+        Self::settles(self.head(), name)
+    }
+
+    pub fn settles(version: &Version, name: &EditionRef) -> bool {
+        version.place(&name.product, name.edition) != Place::Unrecorded
+            || Self::is_forgotten(version, name)
     }
 }
 

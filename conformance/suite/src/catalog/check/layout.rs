@@ -7,7 +7,7 @@ use bytes::Bytes;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::de::IgnoredAny;
 use stocktake_faults::{Effect, Event, Handle};
-use stocktake_spec::document::{Current, Document, Leaf, Marker, Registration, Root, State};
+use stocktake_spec::document::{Document, Leaf, Marker, Registration, Root, State};
 use stocktake_spec::operation::{EditionRef, Operation};
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{EditionId, Sha256, Version};
@@ -23,7 +23,7 @@ pub struct Layout {
     pub(super) marker: Option<Marker>,
     leaves: FxHashMap<Sha256, Arc<Leaf>>,
     /// The hashes of every root that was ever stored, with its seq.
-    roots: Vec<(u64, Sha256)>,
+    pub(super) roots: Vec<(u64, Sha256)>,
     /// The hash of each path that was ever written.
     written: FxHashSet<u64>,
     /// Each `CURRENT` that was ever written.
@@ -245,19 +245,7 @@ impl History {
         }
         match path {
             "catalog.json" => self.on_marker(id, decode("catalog", path, bytes)?),
-            "CURRENT" => {
-                let Current { seq, root_sha256, .. } = decode("current", path, bytes)?;
-                self.raise(Rule::WriteOrder);
-                ensure!(
-                    self.layout.roots.contains(&(seq, root_sha256)),
-                    Rule::WriteOrder,
-                    "CURRENT names a root that has been written",
-                    "it names a v{seq} that has not"
-                );
-                self.layout.hints.push(bytes.clone());
-                self.impaired.bad_hint = false;
-                Ok(())
-            }
+            "CURRENT" => self.on_hint(id, &decode("current", path, bytes)?, bytes),
             _ => self.check_note(path, bytes),
         }
     }

@@ -23,9 +23,11 @@ macro_rules! fail {
 }
 
 pub(crate) mod calls;
+mod damage;
 mod documents;
 mod files;
 mod held_back;
+mod hints;
 pub(crate) mod history;
 mod invariants;
 mod layout;
@@ -38,6 +40,7 @@ mod refusals;
 mod tidy;
 mod transitions;
 mod versions;
+mod working;
 
 pub use documents::validate;
 pub use invariants::{check_carried, check_version};

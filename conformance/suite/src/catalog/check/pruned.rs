@@ -94,7 +94,10 @@ impl History {
             bucket.starting_with("inventory/0").find_map(|(path, _)| seq_of(path))
         });
         // Those that a restore abandoned may stay until a version of the new epoch expires.
-        match oldest.filter(|seq| *seq < first_seq && marker.previous_first_seq.is_none()) {
+        let is_fresh = self.index_of(first_seq).is_some_and(|at| {
+            self.seen[at].version.restore_epoch != self.seen[at - 1].version.restore_epoch
+        });
+        match oldest.filter(|seq| *seq < first_seq && !is_fresh) {
             Some(seq) => fail!(
                 rule,
                 "the roots below first_seq, {first_seq}, are deleted",

@@ -50,6 +50,15 @@ impl History {
             self.raise(Rule::ReaderForward);
         }
         if let Some(at) = (oldest..self.seen.len()).find(matches) {
+            let was_lost =
+                |at: usize| self.seen[at].is_deleted && self.seen[at].deleted_after <= id;
+            let seq = self.seen[at].version.seq;
+            ensure!(
+                !(0..self.seen.len()).filter(matches).all(was_lost),
+                Rule::RestoreAbandons,
+                "{actor} reports that the Inventory is lost, since v{seq} is no longer stored",
+                "it still shows v{seq}"
+            );
             self.shown.retain(|(owner, _)| *owner != process);
             self.shown.push((process, at));
             return Ok(());
@@ -163,8 +172,8 @@ impl History {
         expected.sort_unstable();
         found.sort_unstable();
         if expected != found {
-            let [expected, found] =
-                [expected, found].map(|all| listed(all.iter().map(|text| format!("{text:?}"))));
+            let [expected, found] = [expected, found]
+                .map(|all| listed(all.iter().map(|text| format!("{:?}", format!("{text:.60}")))));
             fail!(
                 Rule::BytesPresent,
                 "the files of {edition} hold {expected}",

@@ -91,6 +91,12 @@ impl History {
             self.seen[at + 1..].iter().filter(is_lost).map(|seen| &*seen.version).collect()
         };
         let (readable, lost) = (later(false), later(true));
+        ensure!(
+            readable.iter().all(|later| later.restore_epoch == good.restore_epoch),
+            Rule::RestoreAbandons,
+            "the call is refused, since v{from_seq} is of an epoch that was abandoned",
+            "v{seq} was written"
+        );
         if !lost.is_empty() {
             self.raise(rule);
         }

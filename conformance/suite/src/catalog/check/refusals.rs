@@ -7,10 +7,12 @@ use stocktake_spec::outcome::{Code, Outcome, Refusal};
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{EditionId, Instant, Place, ProductId, Version};
 
+use super::files::note_of;
 use super::history::{Call, History};
 use super::manifests::is_reserved;
 use super::versions::are_in_order;
 use super::{Checked, listed};
+use crate::catalog::{CATALOG, Sight};
 
 /// How far a caller's clock may be ahead of the store's, by default.
 pub(super) const SKEW_SECONDS: i64 = 5;
@@ -92,7 +94,8 @@ impl History {
     /// Whether the state of the world, and not of any version, explains `code`.
     fn is_excused(&self, call: &Call, code: Code) -> bool {
         let (met, operation) = (call.met, &call.operation);
-        let in_flux = met.outage || met.restoring;
+        let is_unmarked =
+            self.layout.marker.as_ref().is_some_and(|marker| marker.restore_epoch == 0);
         let met_damage = met.damaged_head
             || met.forged_head
             || self.seen[call.first..].iter().any(|s| s.is_damaged);
@@ -112,7 +115,11 @@ impl History {
                 _ => met_damage || met.outage || met.bad_file || lost_files(),
             },
             Code::Unsupported => met.later_major,
-            Code::RestorePending | Code::InventoryLost => in_flux,
+            Code::RestorePending => {
+                met.forged_head || ((met.outage || met.restoring) && !is_unmarked)
+            }
+            Code::InventoryLost => met.outage || (met.restoring && self.sight < Sight::Layout),
+            Code::CheckFailed => met.bad_file,
             Code::ClockSkew => call.clock_began_at > call.began_at.plus_seconds(SKEW_SECONDS),
             Code::NotFound => {
                 met.outage || (met.bad_file && matches!(operation, Operation::Reinstate { .. }))
@@ -134,6 +141,7 @@ impl History {
             (Begin { product, .. }, Code::WorkingCopyExists) => self.may_be_claimed(call, product),
             (Resume { product }, Code::WorkingCopyExists) => {
                 self.may_be_claimed(call, product.as_str())
+                    && !self.has_one_granted_claim(call, product)
             }
             (Resume { product }, Code::NotFound) => !self.editions.iter().any(|known| {
                 known.name.product == *product
@@ -192,6 +200,17 @@ impl History {
             matches!(moment, Ended(id) if matches!(self.calls[*id].operation, Operation::Begin { .. })
                 && matches!(self.calls[*id].outcome, Some(Outcome::Working { edition: e, .. }) if e == edition))
         })
+    }
+
+    /// Whether all that `call` can have found for `product` is a WorkingCopy that is still open.
+    fn has_one_granted_claim(&self, call: &Call, product: &ProductId) -> bool {
+        let claims: Vec<_> = self.world.inspect(CATALOG, |bucket| {
+            let folder = format!("products/{product}/working/");
+            bucket.starting_with(&folder).map(|(path, _)| note_of(path, "/working")).collect()
+        });
+        let is_open = |id| self.known(id).is_some_and(|known| self.is_open(known));
+        !call.was_disturbed
+            && matches!(claims[..], [Some(only)] if is_open(only) && self.was_granted_before(only, call))
     }
 
     /// Whether some other `begin` may have held a claim on `product` during `call`.
@@ -289,6 +308,8 @@ impl History {
             code == Code::AlreadyExists && times.chain(recorded).any(|time| time != given)
         };
         let is_open = known.is_some_and(|known| known.was_granted && !known.is_closing);
+        let is_stored =
+            || !call.was_disturbed && known.is_some_and(|known| self.has_manifest(known));
         match &call.operation {
             Seal { .. } | Repair { .. } => recording(),
             Register { release_at, .. } | Upload { release_at, .. } => {
@@ -303,11 +324,11 @@ impl History {
             }
             Withdraw { .. } => is_out_of_place(version, name, &[Live, Superseded], code),
             Discard { .. } => match code {
-                Code::NotFound => place == Place::Unrecorded && !is_open,
+                Code::NotFound => place == Place::Unrecorded && !is_open && !is_stored(),
                 _ => code == Code::WrongState && place != Place::Unrecorded,
             },
             Expunge { editions, .. } => match code {
-                Code::NotFound => place == Place::Unrecorded,
+                Code::NotFound => place == Place::Unrecorded && !is_stored(),
                 Code::SharedFiles => self.shares_files(version, name, editions),
                 _ => code == Code::WrongState && place == Place::Live,
             },

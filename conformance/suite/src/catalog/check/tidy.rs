@@ -1,6 +1,5 @@
 //! What a call that met no trouble must not leave behind.
 
-use stocktake_spec::document::{Current, Document};
 use stocktake_spec::operation::{EditionRef, Operation};
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{Change, Place};
@@ -23,8 +22,7 @@ impl History {
         let (actor, head, rule) = (&call.actor, self.head(), Rule::TidyCalls);
         if !call.wrote.is_empty() || (call.operation == Operation::ReleaseJob && head.seq > 0) {
             self.raise(rule);
-            let hint =
-                self.world.inspect(CATALOG, |b| Current::decode(&b.get("CURRENT")?.bytes).ok());
+            let hint = self.stored_hint();
             let seq = head.seq;
             ensure!(
                 hint.is_some_and(|hint| (hint.seq, hint.restore_epoch) == (seq, head.restore_epoch)),

@@ -73,6 +73,7 @@ impl Swarm {
                 is_final,
                 is_correction: is_final && traits.2,
                 inherits: files.0,
+                is_large: false,
                 awkward_names: files.1,
                 extra_file: files.2.0.then(|| files.2.1.into()),
                 code_list: codes.0.then_some(codes.1),
@@ -153,7 +154,7 @@ impl Swarm {
             when(publishing, 3), ReplayRegistration { nth: 0..3u8 };
             when(retention, 2), SetRetention { windows: prop_oneof![windows(), select(&flaws::EDGE_WINDOWS[..])] };
             when(retention, 14), Prune { dry_run: weighted(0.08) };
-            when(retention, 5), Expunge { pick: self.pick(&[Superseded, Withdrawn, Embargoed]), descendants: flag() };
+            when(retention, 5), Expunge { pick: self.pick(&[Superseded, Superseded, Withdrawn, Withdrawn, Embargoed, Retired, Unrecorded]), descendants: flag() };
             when(recovery, 4), Reinstate { pick: self.pick(&[Withdrawn, Retired]) };
             when(recovery, 5), Restore { lose: 0..3u8, back: 0..3u8, acknowledge: weighted(0.9) };
             when(recovery, 2), Rebuild { lose_roots: weighted(0.85), lose_leaves: flag(), names_heads: flag() };

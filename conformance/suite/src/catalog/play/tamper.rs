@@ -183,7 +183,7 @@ impl Stage<'_> {
     fn lose(&self, at: usize) {
         let mut history = self.history.borrow_mut();
         history.taint(at);
-        history.seen[at].is_deleted = true;
+        (history.seen[at].is_deleted, history.seen[at].deleted_after) = (true, history.calls.len());
         history.impair(|impaired| impaired.outage = true);
     }
 

@@ -43,6 +43,7 @@ impl Forgery {
     fn in_words(self) -> &'static str {
         match self {
             Self::OtherSeq => "holds another seq",
+            Self::OtherEpoch => "is of another epoch than catalog.json",
             Self::OwnPredecessor => "names itself as its predecessor",
             Self::WrongType => "has an extension that is no object",
             Self::PathOfOtherHash => "gives a leaf a path and a hash that disagree",
@@ -129,6 +130,7 @@ impl Stage<'_> {
         let (mut named, mut stored) = (hash, Some(leaf.to_string()));
         match forgery {
             Forgery::OtherSeq => root["seq"] = (seq + 1).into(),
+            Forgery::OtherEpoch => root["restore_epoch"] = now.millis().saturating_mul(2).into(),
             Forgery::OwnPredecessor => root["previous_inventory"] = seq.into(),
             Forgery::WrongType => root["extensions"]["x-flag"] = true.into(),
             Forgery::PathOfOtherHash => named = Sha256::of(b""),
@@ -156,7 +158,7 @@ impl Stage<'_> {
         let paths = history.known(*edition).map_or(&[][..], |known| &known.paths);
         let path = match part {
             Part::Manifest => paths.last().cloned(),
-            Part::File => paths.first().cloned(),
+            Part::File => paths.iter().find(|path| path.contains(&edition.to_string())).cloned(),
             _ if is_settled => None,
             Part::Journal => Some(format!("products/{product}/journal/{edition}.json")),
             Part::Registration => Some(format!("pending/{product}/{edition}.json")),
@@ -173,7 +175,7 @@ impl Stage<'_> {
             _ => (harm, Some(harm.done_to(&bytes))),
         };
         // These retire what is damaged, and putting it back does not undo that.
-        if matches!(during, Act::Restore { .. } | Act::Rebuild { .. })
+        if matches!(during, Act::Restore { .. } | Act::Rebuild { .. } | Act::Correct { .. })
             || (!is_settled && part == Part::Manifest)
         {
             history.tainted.insert(product.clone());
