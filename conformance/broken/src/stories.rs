@@ -19,8 +19,8 @@ const SAVED: &[(&str, &str)] = saved! {
     "no-sibling-release" "no-stale-release" "not-before-due" "one-head" "one-history"
     "one-working-copy" "prune-completes" "reader-forward" "reader-fresh" "readers-catch-up"
     "reads-never-write" "recovers" "replica-converges" "restore-abandons" "safe-names"
-    "seal-or-discard" "stable-identity" "structures-first" "valid-documents" "whole-versions"
-    "windows-kept" "write-order"
+    "seal-or-discard" "stable-identity" "structures-first" "tidy-calls" "valid-documents"
+    "whole-versions" "windows-kept" "write-order"
 };
 
 /// A minimal failure of `rule`, and the backend that makes it. `None` if none of `all` does.

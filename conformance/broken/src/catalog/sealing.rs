@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use object_store::{ObjectMeta, PutMode};
 use refcat_catalog::paths::{self, Note};
 use refcat_catalog::{Error, Objects};
-use stocktake_spec::document::{Document, Fields, Journal, State, Tombstone};
+use stocktake_spec::document::{Document, Fields, Journal, Lifecycle, State, Tombstone};
 use stocktake_spec::manifest::FileRoot;
 use stocktake_spec::operation::{EditionRef, Operation};
 use stocktake_spec::outcome::{Code, Outcome};
@@ -178,7 +178,9 @@ pub fn bugs() -> Vec<Bug> {
             .during(calls!(Begin { .. }))
             .perform(async |task| {
                 let mut operation = task.call.operation.clone();
-                if let Operation::Begin { contents, .. } = &mut operation {
+                if let Operation::Begin { contents, .. } = &mut operation
+                    && contents.lifecycle == Lifecycle::Final
+                {
                     contents.correction.get_or_insert_with(|| "none was stated".into());
                 }
                 task.delegate(&operation).await

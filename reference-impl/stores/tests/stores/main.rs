@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::time::{Duration, SystemTime};
 
 use base64::Engine;
+use futures::TryStreamExt;
 use object_store::{GetOptions, ObjectStoreExt};
 use refcat_stores::{Error, Location, Options, Store};
 
@@ -47,6 +48,21 @@ async fn a_folder_gives_back_small_and_large_files_and_parts_of_them() {
     }
     let absent = objects.get(&"absent".into()).await;
     assert!(matches!(absent, Err(object_store::Error::NotFound { .. })));
+}
+
+#[tokio::test]
+async fn a_folder_lists_every_file_across_pages_and_deletes_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let objects = open(folder.path().to_str().unwrap(), &[]).unwrap().objects();
+    let count = async || objects.list(None).try_collect::<Vec<_>>().await.unwrap().len();
+    for number in 0..2049 {
+        std::fs::write(folder.path().join(number.to_string()), "").unwrap();
+    }
+    assert_eq!(count().await, 2049);
+    objects.delete(&"7".into()).await.unwrap();
+    assert_eq!(count().await, 2048);
+    let again = objects.delete(&"7".into()).await;
+    assert!(matches!(again, Err(object_store::Error::NotFound { .. })));
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::de::IgnoredAny;
-use stocktake_faults::{Effect, Event, Handle};
+use stocktake_faults::{Answer, Effect, Event, Handle, Verb};
 use stocktake_spec::document::{Document, Leaf, Marker, Registration, Root, State};
 use stocktake_spec::operation::{EditionRef, Operation};
 use stocktake_spec::rules::Rule;
@@ -28,6 +28,8 @@ pub struct Layout {
     written: FxHashSet<u64>,
     /// Each `CURRENT` that was ever written.
     pub hints: Vec<Bytes>,
+    /// The store has turned out not to offer conditional replacement.
+    pub lacks_update: bool,
 }
 
 pub fn root_path(seq: u64) -> String {
@@ -180,6 +182,8 @@ impl Layout {
 impl History {
     pub(super) fn count_write(&mut self, id: CallId, event: &Event) {
         let path = event.path.as_ref();
+        self.layout.lacks_update |=
+            (event.verb, event.answer, event.fault) == (Verb::Update, Answer::Failed, None);
         if event.verb.is_write() && path.starts_with("inventory/") {
             self.calls[id].leaf_writes += u32::from(hash_of_leaf(path).is_some());
             self.calls[id].root_writes += u32::from(seq_of(path).is_some());

@@ -11,12 +11,15 @@ use super::history::{History, Known};
 
 /// Whether the layout forbids a WorkingCopy to hold `file`.
 pub fn is_reserved(file: &TextFile) -> bool {
-    let name = file.path.rsplit('/').next().unwrap_or_default();
+    is_litter(&file.path) || (file.root, &*file.path) == (FileRoot::Edition, "manifest.json")
+}
+
+pub fn is_litter(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
     let without_count = name.trim_end_matches(|c: char| c.is_ascii_digit());
     [".DS_Store", "Thumbs.db", "desktop.ini"].contains(&name)
         || name.strip_prefix('.').is_some_and(|rest| rest.ends_with(".tmp"))
         || (without_count != name && without_count.ends_with('#'))
-        || (file.root, &*file.path) == (FileRoot::Edition, "manifest.json")
 }
 
 /// The files that `edition` adds, each under the path that its manifest lists.

@@ -92,8 +92,10 @@ impl History {
             "{actor} refuses a catalog whose newest version is invalid",
             "it carried on"
         );
+        let is_scheduled =
+            || self.seen[call.first].version.all_entries().any(|(_, e)| e.release_at.is_some());
         let rule = match &call.operation {
-            ReleaseDue | ReleaseJob | Preflight => Rule::NotBeforeDue,
+            ReleaseDue | ReleaseJob | Preflight if is_scheduled() => Rule::NotBeforeDue,
             Prune { .. } => Rule::WindowsKept,
             Begin { contents, .. } => match contents.files.iter().find(|file| is_reserved(file)) {
                 Some(TextFile { path, .. }) => {

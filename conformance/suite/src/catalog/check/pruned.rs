@@ -81,7 +81,7 @@ impl History {
             (aged.min((head.seq + 1).saturating_sub(windows.keep_versions)), marker.first_seq);
         // A damaged root does not say when the one before it was replaced.
         let is_dated = self.index_of(due).is_some_and(|at| !self.seen[at].is_damaged);
-        if self.world.quirks().no_conditional_update || !is_dated {
+        if self.world.quirks().no_conditional_update || self.layout.lacks_update || !is_dated {
             return Ok(());
         }
         ensure!(

@@ -7,6 +7,7 @@ use stocktake_spec::{Change, Place};
 use super::Checked;
 use super::files::manifest_path;
 use super::history::{Call, History};
+use super::manifests::is_litter;
 use crate::catalog::{CATALOG, Sight};
 
 fn note(folder: &str, EditionRef { product, edition }: &EditionRef) -> String {
@@ -41,7 +42,8 @@ impl History {
                     && listers.any(|known| bucket.get(&manifest_path(&known.name)).is_some())
             };
             let mut left = spent.iter().flat_map(|prefix| bucket.starting_with(prefix));
-            left.find(|(path, _)| !is_listed(path)).map(|(path, _)| path.to_string())
+            left.find(|(path, _)| !is_litter(path) && !is_listed(path))
+                .map(|(path, _)| path.to_string())
         });
         match left {
             Some(path) => {

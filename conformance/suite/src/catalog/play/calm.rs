@@ -237,6 +237,7 @@ async fn export(line: &Line<'_>) -> Result<(), Stop> {
         };
         history.borrow().check_texts(edition, &texts)?;
     }
+    history.borrow().check_replica_files()?;
     let title = "Title of the replica".into();
     ensure!(
         matches!(reader.call(Operation::Describe { title }).await?, Outcome::Refused(r) if r.code == Code::ReadOnly),
@@ -244,5 +245,5 @@ async fn export(line: &Line<'_>) -> Result<(), Stop> {
         "a change to the replica is refused as read-only",
         "it is not"
     );
-    Ok(history.borrow().check_replica_files()?)
+    Ok(())
 }
