@@ -41,8 +41,8 @@ pub fn contents(draft: &Draft, label: &str) -> Contents {
         file(FileRoot::Edition, "notes.txt", "Read Me #1 ~é.txt"),
     ];
     if draft.is_large {
-        // A little over twice the 8 MiB at which common clients change their ways.
-        files[0].text.extend((0..17 << 10).map(|line| format!("{line:.<1023}\n")));
+        // A little over the 8 MiB at which common clients change their ways.
+        files[0].text.extend((0..8200).map(|line| format!("{line:.<1023}\n")));
     }
     files.extend(draft.extra_file.iter().map(|name| file(FileRoot::Edition, name, name)));
     Contents {
