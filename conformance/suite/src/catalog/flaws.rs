@@ -176,6 +176,11 @@ pub fn cases() -> Vec<Case<Scenario>> {
     let large = Draft { is_large: true, ..Draft::of(PRODUCT) };
     let fetch = Act::Fetch { product: PRODUCT.into(), new_schema: false };
     cases.push(named("a large file", vec![sealing(large), fetch, Act::Export], 0));
+    for inbox in [true, false] {
+        let again = |release_in| Act::Resend { nth: 0, release_in, inbox };
+        let acts = vec![Act::send_due(PRODUCT, inbox), again(None), again(Some(60_000))];
+        cases.push(named("an edition is sent again, then with another time", acts, 0));
+    }
     for layout in [4, 5] {
         cases.push(named("an older layout that has a marker", vec![Act::Foreign { layout }], 0));
     }
@@ -199,8 +204,14 @@ fn shared_files() -> [Case<Scenario>; 3] {
     let upload = Act::Send { draft, base: None, release_in: None, age_seconds: 0, inbox: true };
     let expunge = |place| Act::Expunge { pick: pick(place), descendants: false };
     let waiting = [publish(), upload, withdraw];
-    let pruned =
-        [Act::short_windows(), publish(), publish(), prune(), Act::send_due(PRODUCT, false)];
+    let pruned = [
+        Act::short_windows(),
+        publish(),
+        publish(),
+        prune(),
+        prune(),
+        Act::send_due(PRODUCT, false),
+    ];
     [
         (
             "a prune keeps what an upload inherits",
