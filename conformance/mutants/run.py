@@ -114,7 +114,7 @@ def viable(work: Path, mutants: list[Mutant]) -> list[Mutant]:
     command = [CARGO, "check", "-q", "-p", "refcat-catalog", "--message-format=json"]
     while True:
         owners = weave(work, files, mutants)
-        checked = subprocess.run(command, cwd=work, stdout=subprocess.PIPE, check=False)
+        checked = subprocess.run(command, cwd=work, capture_output=True, check=False)
         if checked.returncode == 0:
             return mutants
         messages = [json.loads(line).get("message") for line in checked.stdout.splitlines()]
@@ -125,7 +125,7 @@ def viable(work: Path, mutants: list[Mutant]) -> list[Mutant]:
             places = [(span["file_name"], span["line_start"]) for span in spans]
             blamed.update([owners[place] for place in places if place in owners][:1])
         if not blamed:
-            raise SystemExit("".join(error["rendered"] for error in errors))
+            raise SystemExit("".join(e["rendered"] for e in errors) + checked.stderr.decode())
         mutants = [mutant for mutant in mutants if mutant not in blamed]
 
 

@@ -7,11 +7,11 @@ use stocktake_spec::outcome::{Code, Fate, Member, Outcome, Refusal};
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{Place, ProductId, Version};
 
-use super::Checked;
 use super::history::{Call, CallId, History, Known};
 use super::manifests::is_reserved;
 use super::refusals::SKEW_SECONDS;
 use super::transitions::accepts;
+use super::{Checked, or_none};
 
 impl History {
     pub(super) fn check_outcome(&mut self, id: CallId, outcome: &Outcome) -> Checked {
@@ -212,7 +212,17 @@ impl History {
             }
             Repair { .. } => {}
             ReleaseDue | ReleaseJob => self.check_due(call, at)?,
-            Register { sealed, .. } if version.entry(&sealed.product, sealed.edition).is_some() => {
+            Register { sealed, release_at }
+                if let Some(entry) = version.entry(&sealed.product, sealed.edition) =>
+            {
+                let (edition, asked, stored) =
+                    (sealed.edition, or_none(*release_at), or_none(entry.release_at));
+                ensure!(
+                    entry.state != State::Embargoed || asked == stored,
+                    Rule::NotBeforeDue,
+                    "the release time of {edition} is {asked}, since {actor}'s call succeeded",
+                    "v{seq} has {stored}"
+                );
             }
             _ => ensure!(
                 is_own,

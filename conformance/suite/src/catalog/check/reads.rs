@@ -241,10 +241,15 @@ impl History {
             );
         }
         if let Some((seq, root)) = seq_of(path).zip(Root::decode(bytes).ok()) {
+            let is_named =
+                self.seen.iter().any(|seen| seen.version.event.actor == root.event.actor);
             ensure!(
-                root.retired.is_empty() && !root.embargo && root.event.reason.is_none(),
+                root.retired.is_empty()
+                    && !root.embargo
+                    && root.event.reason.is_none()
+                    && !is_named,
                 rule,
-                "the replica shows no tombstone, embargo setting or reason",
+                "the replica shows no tombstone, embargo setting, actor or reason of the catalog's",
                 "its v{seq} does"
             );
             let before = self.world.inspect(REPLICA, |bucket| {
