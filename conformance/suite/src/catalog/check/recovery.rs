@@ -136,9 +136,11 @@ impl History {
             None => {}
         }
         let newest = readable.last().copied().unwrap_or(good);
+        // A version may have been read before it was lost.
+        let has_its_windows =
+            lost.iter().chain([&newest]).any(|v| v.retention() == next.retention());
         ensure!(
-            next.retention() == newest.retention()
-                && next.retired_through() >= newest.retired_through(),
+            has_its_windows && next.retired_through() >= newest.retired_through(),
             Rule::WindowsKept,
             "v{seq} keeps the windows and retired_through of the newest version that can be read",
             "it does not"

@@ -40,6 +40,8 @@ impl Class {
     fn of(act: &Act, sight: Sight) -> Self {
         use Act::*;
         match act {
+            // These layouts have a marker, which must not appear under a call that is opening it.
+            Foreign { layout: 4.. } => Self::Alone,
             Read | ReadFull | Fetch { .. } | Foreign { .. } => Self::Reader,
             Prune { .. }
             | Expunge { .. }
