@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
-use stocktake_suite::catalog::CatalogSuite;
+use stocktake_suite::catalog::{Backend, CatalogSuite};
 use stocktake_suite::harness::{Report, Search, Suite, Verdict};
 
 use crate::backends::{self, Budget, BuiltIn};
@@ -81,6 +81,15 @@ fn shard(text: &str) -> Result<(u64, u64), String> {
     valid.map(|(i, n)| (i - 1, n)).ok_or("give i/n with i from 1 to n, such as 2/8".into())
 }
 
+fn broken_catalog(name: &str) -> Result<Box<dyn Backend>> {
+    backends::broken(name).with_context(|| {
+        if crate::selftest::broken_backends().iter().any(|broken| broken.about.name == name) {
+            return format!("{name} needs another suite or mode. Run `stocktake selftest {name}`");
+        }
+        format!("no broken catalog is called {name:?}. `stocktake selftest --list` names them")
+    })
+}
+
 impl Check {
     pub fn run(mut self, output: Output) -> Result<Verdict> {
         self.seed.get_or_insert_with(|| rand::random::<u32>().into());
@@ -103,21 +112,13 @@ impl Check {
 
     fn catalog_suite(&self, output: Output) -> Result<Vec<Report>> {
         let store = self.store.as_deref().map(ScratchStore::open).transpose()?;
-        let chosen = match &self.backend[..] {
-            [] if self.exhaustive => &[BuiltIn::Reference],
-            [] => BuiltIn::value_variants(),
-            named => named,
-        };
-        let chosen = match &self.broken {
-            Some(name) => {
-                let missing = || {
-                    format!(
-                        "no broken catalog is called {name:?}. `stocktake selftest --list` names them"
-                    )
-                };
-                vec![(backends::broken(name).with_context(missing)?, BuiltIn::Reference.budget())]
-            }
-            None => chosen.iter().map(|built_in| (built_in.backend(), built_in.budget())).collect(),
+        let built_in =
+            |named: &[BuiltIn]| named.iter().map(|b| (b.backend(), b.budget())).collect();
+        let chosen: Vec<_> = match (&self.broken, &self.backend[..]) {
+            (Some(name), _) => vec![(broken_catalog(name)?, BuiltIn::Reference.budget())],
+            (None, []) if self.exhaustive => built_in(&[BuiltIn::Reference]),
+            (None, []) => built_in(BuiltIn::value_variants()),
+            (None, named) => built_in(named),
         };
         let mut reports = Vec::new();
         for (backend, mut budget) in chosen {

@@ -38,8 +38,8 @@ pub enum Error {
     /// The environment does not say how to reach the location.
     #[error("{0}")]
     Settings(String),
-    #[error("cannot use {}: {source}", path.display())]
-    Folder { path: std::path::PathBuf, source: std::io::Error },
+    #[error("cannot use {}: {cause}. Check that it is a folder that you may write to", path.display())]
+    Folder { path: std::path::PathBuf, cause: std::io::Error },
     #[error(transparent)]
     Storage(#[from] object_store::Error),
 }

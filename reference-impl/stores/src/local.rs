@@ -32,7 +32,7 @@ pub(crate) struct Disk(LocalFileSystem);
 /// The store at the nearest part of `folder` that exists, and the rest as a prefix. So a folder
 /// is only ever made by a put, which syncs it.
 pub(crate) fn open(folder: &std::path::Path) -> Result<(Disk, Path), Error> {
-    let failed = |source| Error::Folder { path: folder.into(), source };
+    let failed = |cause| Error::Folder { path: folder.into(), cause };
     let absolute = std::path::absolute(folder).map_err(failed)?;
     let mut existing = absolute.as_path();
     while !existing.try_exists().map_err(failed)? {

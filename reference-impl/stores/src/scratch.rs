@@ -17,7 +17,7 @@ impl Store {
         let location = self.location().join(&format!("{label}-{:016x}", rand::random::<u64>()));
         if let (Some(parent), Some(folder)) = (self.location().folder(), location.folder()) {
             std::fs::create_dir(folder)
-                .map_err(|source| Error::Folder { path: parent.into(), source })?;
+                .map_err(|cause| Error::Folder { path: parent.into(), cause })?;
         }
         Ok(Scratch { store: location.open(&self.options)?, removed: false })
     }
@@ -39,7 +39,7 @@ impl Scratch {
 async fn empty(store: &Store) -> Result<(), Error> {
     if let Some(folder) = store.location().folder() {
         return std::fs::remove_dir_all(folder)
-            .map_err(|source| Error::Folder { path: folder.into(), source });
+            .map_err(|cause| Error::Folder { path: folder.into(), cause });
     }
     let objects = store.objects();
     let paths: Vec<_> = objects.list(None).map_ok(|meta| meta.location).try_collect().await?;
