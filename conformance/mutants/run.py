@@ -150,7 +150,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a scratch folder, outside the repository")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sample", type=int, default=150)
-    parser.add_argument("--skip", type=int, default=0, help="leave out an earlier sample this large")
+    parser.add_argument("--skip", type=int, default=0, help="pass over this many first")
     parser.add_argument("--only", default="", help="test the mutants whose names match this regex")
     parser.add_argument("--cases", type=int, default=4000)
     options = parser.parse_args()
