@@ -6,6 +6,7 @@ use stocktake_spec::rules::Rule;
 use stocktake_spec::{Change, Instant, Place, Sha256, Version};
 
 use super::history::{Call, History};
+use super::paths::registration_path;
 use super::{Checked, or_none};
 use crate::catalog::{CATALOG, Part};
 
@@ -68,18 +69,18 @@ impl History {
         if self.is_settled(&name) || call.was_disturbed {
             return Ok(());
         }
-        let hash = Sha256::of(sealed.manifest.as_bytes());
-        let is_whole =
-            self.world.inspect(CATALOG, |b| self.flaw_in_files(b, &name, hash).is_none());
+        let is_whole = || {
+            let hash = Sha256::of(sealed.manifest.as_bytes());
+            self.world.inspect(CATALOG, |b| self.flaw_in_files(b, &name, hash).is_none())
+        };
         ensure!(
-            is_whole || self.damaged_file != Some((name, Part::File)),
+            self.damaged_file != Some((name.clone(), Part::File)) || is_whole(),
             Rule::BytesPresent,
             "{actor} is refused, since a file of {edition} is there with other bytes",
             "its upload succeeded"
         );
         let stored = self.world.inspect(CATALOG, |bucket| {
-            Registration::decode(&bucket.get(&format!("pending/{product}/{edition}.json"))?.bytes)
-                .ok()
+            Registration::decode(&bucket.get(&registration_path(&name))?.bytes).ok()
         });
         if let Some(stored) = stored.filter(|stored| stored.release_at != asked) {
             let (asked, stored) = (or_none(asked), or_none(stored.release_at));

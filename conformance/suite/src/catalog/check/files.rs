@@ -2,18 +2,15 @@
 
 use stocktake_faults::{Bucket, Effect};
 use stocktake_spec::document::{Document, Root};
-use stocktake_spec::manifest::{FileRoot, Manifest};
+use stocktake_spec::manifest::Manifest;
 use stocktake_spec::operation::{EditionRef, Operation};
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{Change, EditionId, Place, Sha256, Version};
 
 use super::Checked;
 use super::history::{Call, CallId, History, Known};
+use super::paths::{manifest_path, registration_path};
 use crate::catalog::{CATALOG, REPLICA, Sight, stored_path};
-
-pub(super) fn manifest_path(name: &EditionRef) -> String {
-    stored_path(name, FileRoot::Edition, "manifest.json")
-}
 
 /// The edition whose manifest is at `path`.
 pub(super) fn manifest_of(path: &str) -> Option<EditionId> {
@@ -180,10 +177,11 @@ impl History {
         for Change { product, edition, .. } in changes.iter().filter(|c| c.to == Place::Live) {
             let Some(entry) = next.entry(product, *edition) else { continue };
             let is_rival = |known: &&Known| {
-                let path = format!("pending/{product}/{}.json", known.name.edition);
+                let path = registration_path(&known.name);
                 let sent_at =
                     self.world.inspect(CATALOG, |b| Some(b.get(&path)?.written_at_micros));
-                sent_at.is_some_and(|at| at < call.began_at.micros())
+                known.name.product == *product
+                    && sent_at.is_some_and(|at| at < call.began_at.micros())
                     && !self.is_settled(&known.name)
                     && known.previous == entry.previous
                     && known

@@ -14,6 +14,7 @@ use stocktake_spec::{EditionId, Sha256, Version};
 
 use super::files::{manifest_of, note_of};
 use super::history::{Call, CallId, History};
+use super::paths::note_path;
 use super::{Checked, validate};
 use crate::catalog::{CATALOG, Sight};
 
@@ -361,7 +362,7 @@ impl History {
         self.raise(Rule::ValidDocuments);
         validate(kind, path, bytes)?;
         let Some(known) = self.known(edition).filter(|_| kind != "journal") else { return Ok(()) };
-        let (product, rule) = (&known.name.product, Rule::WriteOrder);
+        let rule = Rule::WriteOrder;
         self.raise(rule);
         if kind == "pending" {
             let is_exact = Registration::decode(bytes)
@@ -388,8 +389,7 @@ impl History {
             );
         }
         ensure!(
-            known.sent.is_some()
-                || self.layout.was_written(&format!("products/{product}/journal/{edition}.json")),
+            known.sent.is_some() || self.layout.was_written(&note_path("journal", &known.name)),
             rule,
             "the journal of {edition} is written before its manifest",
             "it is not there yet"

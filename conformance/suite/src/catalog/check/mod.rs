@@ -33,6 +33,7 @@ mod invariants;
 mod layout;
 pub(crate) mod manifests;
 mod outcomes;
+pub(crate) mod paths;
 mod pruned;
 mod reads;
 mod recovery;

@@ -3,8 +3,8 @@
 use stocktake_spec::Place;
 use stocktake_spec::rules::Rule;
 
-use super::files::manifest_path;
 use super::history::{History, Known};
+use super::paths::manifest_path;
 use super::{Checked, seq_of};
 use crate::catalog::CATALOG;
 

@@ -5,14 +5,10 @@ use stocktake_spec::rules::Rule;
 use stocktake_spec::{Change, Place};
 
 use super::Checked;
-use super::files::manifest_path;
 use super::history::{Call, History};
 use super::manifests::is_litter;
+use super::paths::{manifest_path, note_path, registration_path};
 use crate::catalog::{CATALOG, Sight};
-
-fn note(folder: &str, EditionRef { product, edition }: &EditionRef) -> String {
-    format!("products/{product}/{folder}/{edition}.json")
-}
 
 impl History {
     /// Checks storage at the end of a call that succeeded.
@@ -66,24 +62,28 @@ impl History {
         match &call.operation {
             Seal { .. } | Repair { .. } | Begin { .. } | Resume { .. } => {
                 let settled = moved(|change| change.from == Place::Unrecorded);
-                settled.iter().flat_map(|n| [note("working", n), note("journal", n)]).collect()
+                settled
+                    .iter()
+                    .flat_map(|n| [note_path("working", n), note_path("journal", n)])
+                    .collect()
             }
             Register { sealed, .. } | Upload { sealed, .. } if call.effects > 0 => {
-                vec![note("uploading", &EditionRef::new(&sealed.product, sealed.edition))]
+                vec![note_path("uploading", &EditionRef::new(&sealed.product, sealed.edition))]
             }
             Discard { product, edition } => {
                 let name = EditionRef::new(product, *edition);
-                let notes = ["working", "journal", "uploading"].map(|folder| note(folder, &name));
+                let notes =
+                    ["working", "journal", "uploading"].map(|folder| note_path(folder, &name));
                 let others = [
                     format!("products/{product}/{edition}/"),
                     format!("products/{product}/data/{edition}/"),
-                    format!("pending/{product}/{edition}.json"),
+                    registration_path(&name),
                 ];
                 [notes, others].concat()
             }
             Prune { .. } => {
                 let expired = moved(|change| change.to == Place::Unrecorded);
-                expired.iter().map(|name| note("decided", name)).collect()
+                expired.iter().map(|name| note_path("decided", name)).collect()
             }
             _ => Vec::new(),
         }

@@ -4,13 +4,14 @@ use bytes::Bytes;
 use object_store::path::Path;
 use serde_json::{Value, json};
 use stocktake_spec::document::{Current, Document, LeafPath, Registration};
-use stocktake_spec::operation::Operation;
+use stocktake_spec::operation::{EditionRef, Operation};
 use stocktake_spec::outcome::Outcome;
 use stocktake_spec::{EditionId, Instant, ProductId, Sha256, Version};
 
 use super::stage::Stage;
 use super::trials::Trial;
 use crate::catalog::check::history::Moment;
+use crate::catalog::check::paths::{manifest_path, note_path, registration_path};
 use crate::catalog::check::{Checked, root_path, seq_of};
 use crate::catalog::{CATALOG, FOREIGN, Harm, Sight};
 
@@ -223,10 +224,11 @@ impl Stage<'_> {
         let history = self.history.borrow();
         let is_unexplained = |product: &ProductId, edition: EditionId| {
             let has = |path: String| self.stored(&path).is_some();
-            has(format!("products/{product}/{edition}/manifest.json"))
-                && !has(format!("products/{product}/journal/{edition}.json"))
-                && !has(format!("products/{product}/uploading/{edition}.json"))
-                && !has(format!("pending/{product}/{edition}.json"))
+            let name = EditionRef::new(product, edition);
+            has(manifest_path(&name))
+                && !has(note_path("journal", &name))
+                && !has(note_path("uploading", &name))
+                && !has(registration_path(&name))
         };
         history.impaired.outage
             && history.seen[1..].iter().all(|seen| seen.is_deleted)
@@ -247,7 +249,7 @@ impl Stage<'_> {
         let removed =
             history.calls.iter().rev().filter_map(|call| match (&call.operation, &call.outcome) {
                 (Operation::Upload { sealed, release_at }, Some(Outcome::Done)) => {
-                    let path = format!("pending/{}/{}.json", sealed.product, sealed.edition);
+                    let path = registration_path(&EditionRef::new(&sealed.product, sealed.edition));
                     let registration = Registration {
                         format_version: None,
                         edition_id: sealed.edition,

@@ -10,6 +10,7 @@ use stocktake_spec::rules::Rule;
 use stocktake_spec::{EditionId, Sha256};
 
 use super::stage::{Line, Stage, Stop};
+use crate::catalog::check::paths::{manifest_path, note_path, registration_path};
 use crate::catalog::check::root_path;
 use crate::catalog::{Act, Forgery, Harm, Part, Pick, Sight};
 
@@ -160,8 +161,8 @@ impl Stage<'_> {
             Part::Manifest => paths.last().cloned(),
             Part::File => paths.iter().find(|path| path.contains(&edition.to_string())).cloned(),
             _ if is_settled => None,
-            Part::Journal => Some(format!("products/{product}/journal/{edition}.json")),
-            Part::Registration => Some(format!("pending/{product}/{edition}.json")),
+            Part::Journal => Some(note_path("journal", &name)),
+            Part::Registration => Some(registration_path(&name)),
         };
         let Some((bytes, path)) = path.and_then(|path| Some((self.stored(&path)?, path))) else {
             return;
@@ -224,12 +225,12 @@ impl Line<'_> {
             (Part::Journal, Operation::Repair { product: asked }, _)
                 if asked == product
                     && !(met.damaged_head || met.restoring || met.outage)
-                    && has(format!("products/{product}/{edition}/manifest.json")) =>
+                    && has(manifest_path(name)) =>
             {
                 Rule::Recovers
             }
             (Part::Manifest, Operation::ReleaseJob, Some(Outcome::Committed { .. }))
-                if has(format!("pending/{product}/{edition}.json")) =>
+                if has(registration_path(name)) =>
             {
                 Rule::InboxDrains
             }
