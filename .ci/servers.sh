@@ -171,11 +171,12 @@ start_postgres() {
         bin=$STOCKTAKE_CI_CACHE/postgres/bin
     fi
     mkdir -p "$data"
-    # PostgreSQL refuses to run as root.
+    # PostgreSQL refuses to run as root. It keeps root's access to files, since what it needs, such
+    # as its own programs in the cache, may be closed to other users.
     if ((EUID == 0)); then
-        chmod o+x "$SERVER_DATA"
         chown nobody "$data"
-        as=(env -C / setpriv --reuid nobody --regid nogroup --clear-groups)
+        as=(setpriv --reuid nobody --regid nogroup --clear-groups --securebits +no_setuid_fixup
+            --inh-caps +dac_override --ambient-caps +dac_override)
     fi
     local password
     password=$(openssl rand -hex 16) port=$(free_port)
