@@ -1,81 +1,62 @@
-//! Follows the chain of roots from `first_seq`, and checks how each is linked to the one before.
-
-use std::collections::BTreeSet;
-use std::io;
+//! Follows the chain of versions from `first_seq`, and checks how each follows the one before.
 
 use rayon::prelude::*;
-use stocktake_spec::document::{Current, Root};
 use stocktake_spec::model::recovery::{Flaw, Skipped, is_frozen};
 use stocktake_spec::rules::Rule;
-use stocktake_spec::{EditionId, Place, Sha256, Version};
-use stocktake_suite::catalog::check::{root_path, seq_of};
+use stocktake_spec::{EditionId, Place, Version};
 
+use crate::log::{Log, Read};
 use crate::marker::{self, CURRENT};
-use crate::report::{Doubt, Findings, Note, Site};
-use crate::root_text::RootText;
-use crate::walk::Walk;
+use crate::report::{Doubt, Site};
 use crate::{Audit, Counts, Error, Progress, alone, moves};
 
-/// Roots are fetched this many at a time, while the batch before is checked.
+/// Versions are fetched this many at a time, while the batch before is checked.
 const BATCH: usize = 4;
 
-type Fetched = io::Result<Option<(Sha256, Result<RootText, Vec<u8>>)>>;
-
-pub(crate) struct History<'a> {
+pub(crate) struct History<'a, L> {
     audit: &'a Audit<'a>,
-    walk: Walk<'a>,
-    hint: Option<Current>,
-    /// The seq and hash of the last root that was read, whether or not it could be decoded.
-    last: Option<(u64, Sha256)>,
+    log: L,
     /// The seq after the last one that was looked for.
     next_seq: u64,
-    /// The first and last seq of each run of absent roots.
+    /// The first and last seq of each run of absent versions.
     gaps: Vec<(u64, u64)>,
 }
 
-impl<'a> History<'a> {
+impl<'a, L: Log<'a>> History<'a, L> {
     pub fn new(audit: &'a Audit) -> Self {
-        let walk = Walk::new(audit.source, audit.findings);
-        // CURRENT is written after its root, so it is read before the roots are listed.
-        let (hint, next_seq) = (marker::hint(audit), audit.marker.first_seq.max(1));
-        Self { audit, walk, hint, last: None, next_seq, gaps: Vec::new() }
+        let (log, next_seq) = (L::new(audit, audit.findings), audit.marker.first_seq.max(1));
+        Self { audit, log, next_seq, gaps: Vec::new() }
     }
 
     /// The newest version that could be decoded.
     pub fn newest(&self) -> &Version {
-        &self.walk.version
+        self.log.version()
     }
 
-    fn list(&self) -> Result<BTreeSet<u64>, Error> {
-        let names = marker::children(self.audit.source, "inventory")?;
-        let seqs = names.iter().filter_map(|name| seq_of(&format!("inventory/{name}")));
-        Ok(seqs.filter(|seq| *seq >= self.next_seq).collect())
-    }
-
-    /// Checks every root that has not been checked yet.
+    /// Checks every version that has not been checked yet.
     pub fn catch_up(
         &mut self,
         checked: &mut Counts,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<(), Error> {
-        let mut seqs = self.list()?;
+        let mut seqs = self.log.list(self.next_seq)?;
         if let Some(&highest) = seqs.last()
             && highest - self.next_seq >= seqs.len() as u64
         {
             // A listing that runs beside a writer can show a new root and miss the one before.
-            seqs.extend(self.list()?.range(..highest));
+            seqs.extend(self.log.list(self.next_seq)?.range(..highest));
         }
         let (audit, seqs) = (self.audit, Vec::from_iter(seqs));
         let mut batches = seqs.chunks(BATCH);
         let mut fetch_next = || -> Vec<_> {
             let batch = batches.next().unwrap_or_default();
-            batch.par_iter().map(|&seq| (seq, fetch(audit, seq))).collect()
+            batch.par_iter().map(|&seq| (seq, L::read_ahead(audit, seq))).collect()
         };
         let mut fetched = fetch_next();
         while !fetched.is_empty() {
             let check = || {
-                for (seq, root) in fetched {
-                    self.check(seq, root, checked);
+                for (seq, ahead) in fetched {
+                    self.check(seq, ahead, checked);
                     progress(Progress::Versions {
                         done: checked.versions,
                         total: seqs.len() as u64,
@@ -87,27 +68,22 @@ impl<'a> History<'a> {
         Ok(())
     }
 
-    fn check(&mut self, seq: u64, fetched: Fetched, checked: &mut Counts) {
-        let (audit, path) = (self.audit, root_path(seq));
+    fn check(&mut self, seq: u64, ahead: L::Ahead, checked: &mut Counts) {
+        let (audit, path) = (self.audit, L::path(seq));
         let site = audit.findings.at(Some(seq), &path);
-        if matches!(fetched, Ok(None)) {
+        let read = self.log.advance(seq, ahead);
+        if matches!(read, Read::Absent) {
             self.gaps.push((self.next_seq, seq));
         } else if seq > self.next_seq {
             self.gaps.push((self.next_seq, seq - 1));
         }
         self.next_seq = seq + 1;
-        let Some(Some((hash, text))) = site.read(fetched) else { return };
+        let Read::Version(step) = read else { return };
         checked.versions += 1;
-        if self.hint.as_ref().is_some_and(|hint| hint.seq == seq && hint.root_sha256 != hash) {
-            let message = format!("its hash is not that of {path}, so one of the two has changed");
-            audit.findings.at(Some(seq), CURRENT).note(Note::Hint, message);
-        }
-        let parent = self.last.replace((seq, hash)).filter(|(at, _)| at + 1 == seq);
-        let Some(step) = self.walk.advance(seq, text) else { return };
-        checked.leaves += step.root.products.len() as u64;
-        self.check_links(seq, &step.root, parent.map(|(_, hash)| hash), site);
+        checked.leaves += step.leaves;
 
-        let version = &self.walk.version;
+        let version = self.log.version();
+        self.check_links(version, site);
         alone::check(&step, version, audit.marker.replica, site);
         let is_first = seq == audit.marker.first_seq && version.restore_epoch > 0;
         match version.event.kind.as_str() {
@@ -127,46 +103,37 @@ impl<'a> History<'a> {
         }
     }
 
-    fn check_links(&self, seq: u64, root: &Root, parent: Option<Sha256>, site: Site) {
-        let broke = |message: String| site.broke(Rule::ContiguousRoots, message);
-        if root.seq != seq {
-            broke(format!("it says that it is version {}", root.seq));
-        }
-        let is_recovery = ["correct", "restore"].contains(&root.event.kind.as_str());
-        let base = root.previous_inventory.unwrap_or(0);
+    fn check_links(&self, version: &Version, site: Site) {
+        let is_recovery = ["correct", "restore"].contains(&version.event.kind.as_str());
+        let (seq, base) = (version.seq, version.previous_inventory.unwrap_or(0));
         if base >= seq || (base + 1 < seq && !is_recovery) {
-            broke(format!("it was built on version {base}, not on {}", seq - 1));
+            let message = format!("it was built on version {base}, not on {}", seq - 1);
+            site.broke(Rule::ContiguousRoots, message);
         }
-        if root.parent_sha256.zip(parent).is_some_and(|(stated, found)| stated != found) {
-            let before = root_path(seq - 1);
-            broke(format!("its parent_sha256 is not the hash of {before}, which may have changed"));
-        }
-        let (ours, epoch) = (root.restore_epoch, self.audit.marker.restore_epoch);
+        let (ours, epoch) = (version.restore_epoch, self.audit.marker.restore_epoch);
         if ours != epoch {
-            let message = format!("it is of epoch {ours}, but catalog.json says {epoch}");
+            let message = format!("it is of epoch {ours}, but the marker says {epoch}");
             site.broke(Rule::RestoreAbandons, message);
         }
     }
 
     /// Reads again the versions that a `correct` passed over, since none is kept.
     fn check_correction(&self, site: Site) {
-        let (audit, result) = (self.audit, &self.walk.version);
+        let (audit, result) = (self.audit, self.log.version());
         let from = result.previous_inventory.unwrap_or(0);
         let has_gap = self.gaps.last().is_some_and(|&(_, last)| last >= from);
-        if from < audit.marker.first_seq || !self.walk.unread.is_empty() {
+        if from < audit.marker.first_seq || !self.log.is_whole() {
             return;
         }
         let is_present =
             |seq: &u64| !has_gap || !self.gaps.iter().any(|g| (g.0..=g.1).contains(seq));
-        let reported = Findings::default();
-        let mut walk = Walk::new(audit.source, &reported);
+        let mut log = L::new(audit, audit.unheard);
         let mut versions = Vec::new();
         for seq in (from..result.seq).filter(is_present) {
-            if let Ok(Some((_, text))) = fetch(audit, seq)
-                && walk.advance(seq, text).is_some()
-                && walk.unread.is_empty()
+            if let Read::Version(_) = log.advance(seq, L::read_ahead(audit, seq))
+                && log.is_whole()
             {
-                versions.push(walk.version.clone());
+                versions.push(log.version().clone());
             }
         }
         let Some((good, later)) = versions.split_first().filter(|(good, _)| good.seq == from)
@@ -205,34 +172,32 @@ impl<'a> History<'a> {
 
     /// Reports what is missing from the chain, and gives its last seq.
     pub fn finish(self) -> Result<Option<u64>, Error> {
-        let Audit { source, marker, findings } = self.audit;
-        // Retention may have deleted roots while we read them.
-        let now = marker::again(source).unwrap_or_else(|| marker.clone());
+        let Audit { marker, findings, .. } = self.audit;
+        // Retention may have deleted versions while we read them.
+        let now = marker::again(self.audit).unwrap_or_else(|| marker.clone());
         if now.restore_epoch != marker.restore_epoch {
             return Err(Error::Restored);
         }
-        let lost = |seq, message: &str| {
-            findings.at(Some(seq), &root_path(seq)).broke(Rule::ContiguousRoots, message);
+        let unit = L::UNIT;
+        let lost = |seq, message: String| {
+            findings.at(Some(seq), &L::path(seq)).broke(Rule::ContiguousRoots, message);
         };
         for &(first, last) in &self.gaps {
             match first.max(now.first_seq) {
-                first if first == last => lost(first, "this root is missing"),
+                first if first == last => lost(first, format!("this {unit} is missing")),
                 first if first < last => {
-                    lost(first, &format!("roots {first} to {last} are missing"))
+                    lost(first, format!("{unit}s {first} to {last} are missing"))
                 }
                 _ => {}
             }
         }
-        let reformatted = self.walk.reformatted.into_inner();
-        if reformatted > 0 {
-            let message = format!(
-                "{reformatted} of its leaves are not in the prescribed bytes. Readers accept them, \
-                 but a writer that encodes one again gets another hash"
-            );
-            findings.at(None, "inventory/leaves/").note(Note::LeafFormatting, message);
-        }
         let (first, head) = (marker.first_seq.max(1), self.next_seq - 1);
-        let hinted = self.hint.map_or(0, |hint| hint.seq);
+        let mut unexplained = if head < first { unexplained_manifest(self.audit)? } else { None };
+        // The first seal may have committed and tidied up meanwhile.
+        if unexplained.is_some() && !self.log.list(first)?.is_empty() {
+            unexplained = None;
+        }
+        let hinted = self.log.finish();
         if head >= first {
             if hinted > head {
                 let message = format!(
@@ -244,22 +209,15 @@ impl<'a> History<'a> {
             return Ok(Some(head));
         }
         if marker.previous_first_seq.is_some() {
-            let message = "a restore has begun and not written this root; run the restore again";
-            findings.at(Some(first), &root_path(first)).doubt(Doubt::RestorePending, message);
+            let message = format!("a restore has begun and not written this {unit}; run it again");
+            findings.at(Some(first), &L::path(first)).doubt(Doubt::RestorePending, message);
         } else if hinted > 0 || first > 1 || marker.restore_epoch > 0 {
-            lost(first, "there is no root, though versions once existed");
-        } else if let Some(manifest) = unexplained_manifest(self.audit)?
-            && source.size(&root_path(1)).is_ok_and(|root| root.is_none())
-        {
-            lost(1, &format!("there is no root, though {manifest} shows that versions existed"));
+            lost(first, format!("there is no {unit}, though versions once existed"));
+        } else if let Some(manifest) = unexplained {
+            lost(1, format!("there is no {unit}, though {manifest} shows that versions existed"));
         }
         Ok(None)
     }
-}
-
-fn fetch(audit: &Audit, seq: u64) -> Fetched {
-    let bytes = audit.source.document(&root_path(seq))?;
-    Ok(bytes.map(|bytes| (Sha256::of(&bytes), RootText::split(bytes))))
 }
 
 /// A manifest that no seal or upload under way accounts for.

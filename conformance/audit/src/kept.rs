@@ -25,7 +25,7 @@ pub(crate) fn header(before: &Version, after: &Version, site: Site) {
     }
 }
 
-/// `format` is that of the new root, and so of its writer.
+/// `format` is that of the new version, and so of its writer.
 pub(crate) fn product(
     product: &ProductId,
     before: &Version,

@@ -9,14 +9,17 @@
 //! It judges with the spec's model, and shares no rule with any implementation.
 
 mod alone;
+mod delta;
 mod documents;
 mod editions;
 mod history;
 mod kept;
+mod log;
 mod marker;
 mod moves;
 mod report;
 mod root_text;
+mod roots;
 mod source;
 mod step;
 mod walk;
@@ -30,8 +33,11 @@ use stocktake_spec::document::Marker;
 use stocktake_spec::rules::Rule;
 pub use stocktake_suite::harness::Verdict;
 
+use crate::delta::Delta;
 use crate::history::History;
+use crate::log::Log;
 use crate::report::Findings;
+use crate::roots::Roots;
 use crate::source::Source;
 
 /// Choices for [`audit`].
@@ -68,19 +74,22 @@ pub enum Error {
 /// What every part of one audit shares.
 struct Audit<'a> {
     source: &'a Source,
+    marker_name: &'static str,
     marker: Marker,
     findings: &'a Findings,
+    /// For what a second reading finds again.
+    unheard: &'a Findings,
 }
 
-impl Audit<'_> {
+impl<'a> Audit<'a> {
     /// Checks the versions, then the editions of the newest, and gives the last seq that it read.
-    fn walk(
-        &self,
+    fn walk<L: Log<'a>>(
+        &'a self,
         settings: &Settings,
         checked: &mut Counts,
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Result<Option<u64>, Error> {
-        let mut history = History::new(self);
+        let mut history = History::<L>::new(self);
         history.catch_up(checked, progress)?;
         let damage = editions::check(self, history.newest(), settings, checked, progress);
         if !damage.is_empty() {
@@ -106,14 +115,15 @@ pub fn audit(
     settings: &Settings,
     progress: impl Fn(Progress) + Sync,
 ) -> Result<Report, Error> {
+    let options = Options { environment: settings.environment.clone(), retries: true };
+    let objects = location.open(&options)?.objects();
     let (source, threads) = match location.folder() {
         // Zero is a thread for each core.
-        Some(folder) => (Source::Folder(folder.into()), 0),
+        Some(folder) => (Source::Folder(folder.into(), objects), 0),
         None => {
-            let options = Options { environment: settings.environment.clone(), retries: true };
             let runtime = tokio::runtime::Runtime::new();
             let runtime = runtime.map_err(|error| Error::Threads(error.to_string()))?;
-            (Source::Store(location.open(&options)?.objects(), runtime), REQUESTS_MAX)
+            (Source::Store(objects, runtime), REQUESTS_MAX)
         }
     };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
@@ -132,9 +142,14 @@ fn run(
     let mut checked = Counts::default();
     // Only the marker says which roots count, so nothing is judged without it.
     let (first_seq, head_seq) = match marker::open(&source, &catalog, &findings)? {
-        Some(marker) => {
-            let audit = Audit { source: &source, marker, findings: &findings };
-            (audit.marker.first_seq, audit.walk(settings, &mut checked, progress)?)
+        Some((marker_name, marker)) => {
+            let (source, findings, unheard) = (&source, &findings, &Findings::default());
+            let audit = Audit { source, marker_name, marker, findings, unheard };
+            let head = match marker_name {
+                marker::DELTA_MARKER => audit.walk::<Delta>(settings, &mut checked, progress),
+                _ => audit.walk::<Roots>(settings, &mut checked, progress),
+            };
+            (audit.marker.first_seq, head?)
         }
         None => (1, None),
     };

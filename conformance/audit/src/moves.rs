@@ -73,7 +73,7 @@ impl Pair<'_> {
         let mut base = narrowed(&self.step.before, product, old);
         let next = narrowed(self.after, product, new);
         base.embargo |= next.embargo;
-        kept::product(product, &base, &next, self.step.root.format_version, self.site);
+        kept::product(product, &base, &next, self.step.format, self.site);
 
         let changes = base.changes_to(&next);
         let schema = |c: &Change| next.entry(product, c.edition).map(|e| &e.schema_version);

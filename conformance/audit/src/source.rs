@@ -17,12 +17,25 @@ const DOCUMENT_BYTES_MAX: u64 = 256 << 20;
 
 /// Every method gives `None` for an object that is absent, and an error for one that is unreadable.
 pub(crate) enum Source {
-    /// Read directly, since `object_store` would pass each small file between threads.
-    Folder(PathBuf),
+    /// Read directly where possible, since `object_store` spends longer on each small file.
+    Folder(PathBuf, Arc<dyn ObjectStore>),
     Store(Arc<dyn ObjectStore>, Runtime),
 }
 
 impl Source {
+    pub fn objects(&self) -> Arc<dyn ObjectStore> {
+        let (Self::Folder(_, store) | Self::Store(store, _)) = self;
+        store.clone()
+    }
+
+    /// Runs work on [`Self::objects`] to its end.
+    pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {
+        match self {
+            Self::Folder(..) => futures::executor::block_on(work),
+            Self::Store(_, runtime) => runtime.block_on(work),
+        }
+    }
+
     /// Feeds an object to `take`, unless it is larger than `limit`, and gives its size.
     fn stream(
         &self,
@@ -37,7 +50,7 @@ impl Source {
             }
         };
         let size = match self {
-            Self::Folder(folder) => fs::metadata(folder.join(path)).and_then(|about| {
+            Self::Folder(folder, _) => fs::metadata(folder.join(path)).and_then(|about| {
                 // Opening a pipe would block for ever.
                 if !about.is_file() {
                     return Err(io::Error::other("it is not a file"));
@@ -81,7 +94,7 @@ impl Source {
 
     pub fn size(&self, path: &str) -> io::Result<Option<u64>> {
         unless_absent(match self {
-            Self::Folder(folder) => fs::metadata(folder.join(path)).map(|about| about.len()),
+            Self::Folder(folder, _) => fs::metadata(folder.join(path)).map(|about| about.len()),
             Self::Store(store, runtime) => runtime.block_on(async {
                 Ok(store.head(&Path::parse(path).map_err(io::Error::other)?).await?.size)
             }),
@@ -91,7 +104,7 @@ impl Source {
     /// The names of the files and folders directly in `folder`, in any order.
     pub fn children(&self, folder: &str) -> io::Result<Vec<String>> {
         let names = match self {
-            Self::Folder(top) => fs::read_dir(top.join(folder)).and_then(|children| {
+            Self::Folder(top, _) => fs::read_dir(top.join(folder)).and_then(|children| {
                 children
                     .map(|child| Ok(child?.file_name().to_string_lossy().into_owned()))
                     .collect()

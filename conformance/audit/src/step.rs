@@ -1,14 +1,18 @@
 //! The difference between two versions, in pieces small enough to check one product at a time.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use stocktake_spec::document::{Leaf, Root, Tombstone};
+use itertools::EitherOrBoth::Both;
+use itertools::Itertools;
+use stocktake_spec::document::{FormatVersion, Leaf, Tombstone};
 use stocktake_spec::{ProductId, Version};
 
 pub(crate) struct Step {
-    /// The new root, with only the products whose leaves have changed.
-    pub root: Root,
+    /// That of the new version, and so of its writer.
+    pub format: FormatVersion,
+    /// How many leaves were read for it.
+    pub leaves: u64,
     /// The version before, with only the products that have changed or gone.
     pub before: Version,
     /// The products whose leaves have changed, come or gone.
@@ -18,6 +22,29 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    /// For two whole versions, which mostly share the leaves that are the same.
+    pub fn between(old: &Version, new: &Version) -> Self {
+        let mut before = Version {
+            products: BTreeMap::new(),
+            retired: old.retired.clone(),
+            extensions: old.extensions.clone(),
+            event: old.event.clone(),
+            ..*old
+        };
+        let (mut changed, mut leaves) = (BTreeSet::new(), 0);
+        for pair in old.products.iter().merge_join_by(&new.products, |a, b| a.0.cmp(b.0)) {
+            if matches!(pair, Both((_, was), (_, is)) if Arc::ptr_eq(was, is) || was == is) {
+                continue;
+            }
+            leaves += u64::from(pair.has_right());
+            before
+                .products
+                .extend(pair.clone().left().map(|(id, leaf)| (id.clone(), leaf.clone())));
+            changed.insert(pair.into_left().0.clone());
+        }
+        Self { format: FormatVersion::INVENTORY, leaves, before, changed, unread: BTreeSet::new() }
+    }
+
     /// The products whose leaves or tombstones differ in `after`.
     pub fn touched<'a>(&'a self, after: &'a Version) -> BTreeSet<&'a ProductId> {
         let mut products = BTreeSet::new();

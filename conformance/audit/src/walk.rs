@@ -34,8 +34,9 @@ impl<'a> Walk<'a> {
         Self { source, findings, version, unread, text: None, reformatted }
     }
 
-    /// Moves to the root at `seq`, unless it cannot be decoded.
-    pub fn advance(&mut self, seq: u64, text: Result<RootText, Vec<u8>>) -> Option<Step> {
+    /// Moves to the root at `seq`, unless it cannot be decoded. The root that it gives has only the
+    /// products whose leaves have changed.
+    pub fn advance(&mut self, seq: u64, text: Result<RootText, Vec<u8>>) -> Option<(Root, Step)> {
         let path = root_path(seq);
         let site = self.findings.at(Some(seq), &path);
         let text = text.map_err(|bytes| documents::decoded::<Root>(&bytes, site)).ok()?;
@@ -95,7 +96,8 @@ impl<'a> Walk<'a> {
             extensions: root.extensions.clone(),
         };
         self.text = Some(text);
-        Some(Step { root, before, changed, unread })
+        let (format, leaves) = (root.format_version, root.products.len() as u64);
+        Some((root, Step { format, leaves, before, changed, unread }))
     }
 
     fn leaf(&self, seq: u64, product: &ProductId, named: &LeafRef, root: Site) -> Option<Leaf> {

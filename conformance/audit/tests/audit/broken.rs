@@ -1,20 +1,25 @@
 //! Each way of breaking a rule is reported once, under that rule and at its seq.
 
 use serde_json::json;
-use stocktake_audit::{LISTED_MAX, Settings, Verdict};
+use stocktake_audit::{LISTED_MAX, Report, Settings, Verdict};
 
 use crate::stored::{NOW, Stored, id, root_path};
-use crate::{audit, brief, story, try_audit};
+use crate::{audit, audit_both, brief, story, try_audit};
 
 macro_rules! cases {
-    ($($name:ident: $expected:literal, |$c:ident| $change:expr;)+) => {$(
+    ($audits:ident: $($name:ident: $expected:literal, |$c:ident| $change:expr;)+) => {$(
         #[test]
         fn $name() {
-            let report = audit(|$c| { $change; });
-            assert_eq!(brief(&report.violations), $expected, "{report}");
-            assert_eq!(report.verdict, Verdict::Fail);
+            for report in $audits(|$c| { $change; }) {
+                assert_eq!(brief(&report.violations), $expected, "{report}");
+                assert_eq!(report.verdict, Verdict::Fail);
+            }
         }
     )+};
+}
+
+fn audit_roots(change: impl Fn(&mut Stored)) -> [Report; 1] {
+    [audit(change)]
 }
 
 fn data(number: u32) -> String {
@@ -25,7 +30,7 @@ fn manifest(number: u32) -> String {
     format!("products/p/{}/manifest.json", id(number))
 }
 
-cases! {
+cases! { audit_roots:
     a_damaged_marker: "valid-documents@0", |c| c.write("catalog.json", b"{");
     a_root_that_is_cut_short: "valid-documents@4", |c| c.write(&root_path(4), b"{\"seq\":");
     a_root_without_a_field: "valid-documents@4",
@@ -80,7 +85,15 @@ cases! {
         c.root["retired"] = json!([{"product_id": "p", "edition_id": id(1), "retired_at": NOW}]);
         c.commit("retire")
     };
+    a_restore_that_keeps_a_release_time: "restore-abandons@4", |c| {
+        c.marker(json!({"first_seq": 4, "restore_epoch": 9}));
+        c.embargo(true).commit_with("restore", json!({"restore_epoch": 9}))
+    };
+    a_replica_that_shows_more_than_is_live: "embargo-invisible@2 embargo-invisible@3",
+        |c| c.marker(json!({"replica": true}));
+}
 
+cases! { audit_both:
     a_seal_that_went_live_under_embargo: "no-stale-release@5",
         |c| c.embargo(true).commit("embargo-change").add("q", 4, 0, "live").commit("seal");
     a_seal_that_lifted_the_embargo: "legal-transition@5",
@@ -143,12 +156,6 @@ cases! {
         c.embargo(true).commit("embargo-change");
         c.embargo(false).commit_with("correct", json!({"previous_inventory": 3}))
     };
-    a_restore_that_keeps_a_release_time: "restore-abandons@4", |c| {
-        c.marker(json!({"first_seq": 4, "restore_epoch": 9}));
-        c.embargo(true).commit_with("restore", json!({"restore_epoch": 9}))
-    };
-    a_replica_that_shows_more_than_is_live: "embargo-invisible@2 embargo-invisible@3",
-        |c| c.marker(json!({"replica": true}));
 
     a_missing_manifest: "bytes-present@3", |c| c.remove(&manifest(1));
     an_edited_manifest: "bytes-present@3", |c| c.write(&manifest(3), b"{}");

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod broken;
+mod delta;
 mod sound;
 mod stored;
 
@@ -32,6 +33,15 @@ fn audit<T>(more: impl FnOnce(&mut Stored) -> T) -> Report {
         more(catalog);
     };
     try_audit(&Settings::default(), write).unwrap()
+}
+
+/// The same, once on each log.
+fn audit_both<T>(more: impl Fn(&mut Stored) -> T) -> [Report; 2] {
+    let on_delta = |catalog: &mut Stored| {
+        more(catalog);
+        catalog.move_to_delta();
+    };
+    [audit(&more), audit(on_delta)]
 }
 
 /// Each as `kind@seq`.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stocktake_audit::{Error, Report, Settings, Verdict};
 
 use crate::stored::{Stored, id, pretty, root_path};
-use crate::{audit, brief, story, try_audit};
+use crate::{audit, audit_both, brief, story, try_audit};
 
 #[track_caller]
 fn passes(report: &Report, notes: &str) {
@@ -13,7 +13,7 @@ fn passes(report: &Report, notes: &str) {
 
 #[test]
 fn a_history_that_uses_every_kind_of_move_passes() {
-    let report = audit(|c| {
+    let reports = audit_both(|c| {
         c.embargo(true).commit("embargo-change");
         c.set("p", 2, "superseded").set("p", 3, "live").commit("release");
         c.set("p", 3, "withdrawn").set("p", 2, "live").commit("rollback");
@@ -23,11 +23,15 @@ fn a_history_that_uses_every_kind_of_move_passes() {
         c.windows(0).retire("p", 1).commit("retire").expire(1);
         c.remove(&format!("products/p/{}/manifest.json", id(1)));
     });
-    passes(&report, "");
-    let checked = report.checked;
-    assert_eq!((checked.versions, checked.transitions, checked.files), (12, 14, 3));
-    passes(&audit(|c| c.succeed_final(Some("wrong base year"))), "");
-    passes(&audit(|c| c.seal_with_codes("whole")), "");
+    for report in reports {
+        passes(&report, "");
+        let checked = report.checked;
+        assert_eq!((checked.versions, checked.transitions, checked.files), (12, 14, 3));
+    }
+    let corrected = audit_both(|c| c.succeed_final(Some("wrong base year")));
+    for report in corrected.iter().chain(&audit_both(|c| c.seal_with_codes("whole"))) {
+        passes(report, "");
+    }
 }
 
 #[test]
