@@ -66,6 +66,9 @@ pub struct SealedEdition {
     pub manifest: String,
     /// The listed files that it did not inherit, under their listed paths.
     pub files: Vec<TextFile>,
+    /// The ones that it did inherit. The sender has them too, and must not copy them in.
+    #[serde(default)]
+    pub inherited: Vec<TextFile>,
 }
 
 /// One call. `spec/operations.md` says what each must do.

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use stocktake_spec::rules::Rule;
 use stocktake_suite::catalog::check::{Checked, Flaw};
-use stocktake_suite::harness::{Verdict, grouped, printable};
+use stocktake_suite::harness::{Verdict, counted, grouped, printable};
 
 /// Each list in a report is cut to this length, and the rest are counted.
 pub const LISTED_MAX: usize = 1000;
@@ -212,8 +212,4 @@ impl Display for Report {
         )?;
         writeln!(f, "{}: {}{tally}", printable(&self.catalog), self.verdict)
     }
-}
-
-fn counted(count: u64, name: &str) -> String {
-    format!("{} {name}{}", grouped(count), if count == 1 { "" } else { "s" })
 }

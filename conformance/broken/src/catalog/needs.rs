@@ -41,6 +41,7 @@ pub enum Need {
     Exports,
     Fetches,
     Rollbacks,
+    Discards,
     Prunes,
     Expunges,
     /// A prune or an expunge.
@@ -156,6 +157,9 @@ impl Need {
             Self::Exports => without!(case, Export),
             Self::Fetches => without!(case, Fetch { .. }),
             Self::Rollbacks => without!(case, Rollback { .. }),
+            Self::Discards => {
+                without!(case, Discard { .. } | Publish { if_busy: IfBusy::Discard, .. })
+            }
             Self::Prunes => without!(case, Prune { .. }),
             Self::Expunges => without!(case, Expunge { .. }),
             Self::Retirements => without!(case, Prune { .. } | Expunge { .. }),

@@ -8,10 +8,13 @@ use object_store::{Error, GetResult, ObjectStoreExt};
 use refcat_catalog::EmbargoReader;
 use refcat_catalog::paths::{self, Note};
 use stocktake_spec::document::State;
+use stocktake_spec::operation::{EditionRef, Operation};
+use stocktake_spec::outcome::Outcome;
 use stocktake_spec::rules::Rule;
+use stocktake_suite::catalog::stored_path;
 
 use super::log::entries_mut;
-use super::process::Call;
+use super::process::{Call, Task};
 use super::store::{Cached, Get};
 use super::{Bug, Need};
 
@@ -31,6 +34,21 @@ async fn cache_manifests(call: Call, get: Get) -> object_store::Result<GetResult
     known.insert(get.path, manifest.clone());
     call.cache.keep(known);
     Ok(manifest.into())
+}
+
+async fn copy_inherited(task: Task) -> Result<Outcome, refcat_catalog::Error> {
+    if let Operation::Register { sealed, .. } | Operation::Upload { sealed, .. } =
+        &task.call.operation
+    {
+        task.head().await?;
+        let name = EditionRef::new(&sealed.product, sealed.edition);
+        for file in &sealed.inherited {
+            let path = Path::parse(stored_path(&name, file.root, &file.path));
+            let path = path.expect("a manifest's paths are valid");
+            let _ = task.call.io().create(&path, file.text.clone().into()).await?;
+        }
+    }
+    task.as_usual().await
 }
 
 pub fn bugs() -> Vec<Bug> {
@@ -88,6 +106,11 @@ pub fn bugs() -> Vec<Bug> {
                 }
                 put.send().await
             }),
+        Bug::new("upload-copies-inherited", Rule::ExpungedGone, Need::Expunges)
+            .mistake("An upload copies every listed file that is missing, inherited or not")
+            .source("Amendment 31")
+            .during(calls!(Register { .. } | Upload { .. }))
+            .perform(copy_inherited),
         Bug::new("replica-copies-leaves", Rule::EmbargoInvisible, Need::Exports)
             .mistake("The replica is a filtered copy: a live product keeps its whole leaf")
             .source("Amendment 21")

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::TryStreamExt;
-use object_store::{ObjectMeta, PutMode};
+use object_store::{GetResult, ObjectMeta, PutMode};
 use refcat_catalog::paths::{self, Note};
-use refcat_catalog::{Error, Objects};
+use refcat_catalog::{Edition, Error, Objects};
 use stocktake_spec::document::{Document, Fields, Journal, Lifecycle, State, Tombstone};
 use stocktake_spec::manifest::FileRoot;
 use stocktake_spec::operation::{EditionRef, Operation};
@@ -16,6 +16,7 @@ use stocktake_spec::{Change, Place, Version};
 
 use super::log::{entries_mut, entry_mut, head_like};
 use super::process::{Call, Task};
+use super::store::Get;
 use super::{Bug, Need};
 
 /// The editions that `next` records as embargoed with no release time.
@@ -34,9 +35,12 @@ struct EmbargoAtFirst(bool);
 fn release_by_first_look(call: &Call, base: &Version, next: &mut Version) {
     let EmbargoAtFirst(embargo) = call.memory.recall().unwrap_or(EmbargoAtFirst(base.embargo));
     call.memory.keep(EmbargoAtFirst(embargo));
-    if embargo || !base.embargo {
-        return;
+    if !embargo && base.embargo {
+        release_held_back(base, next);
     }
+}
+
+fn release_held_back(base: &Version, next: &mut Version) {
     for Change { product, edition, .. } in held_back(base, next) {
         let old = next.entry(&product, edition).and_then(|new| head_like(base, &product, new));
         for (id, state) in
@@ -48,6 +52,29 @@ fn release_by_first_look(call: &Call, base: &Version, next: &mut Version) {
             }
         }
     }
+}
+
+#[derive(Clone)]
+struct FoundManifest;
+
+fn release_anothers_manifest(call: &Call, base: &Version, next: &mut Version) {
+    let EmbargoAtFirst(embargo) = call.memory.recall().unwrap_or(EmbargoAtFirst(true));
+    if call.memory.recall::<FoundManifest>().is_some() && !embargo && !base.embargo {
+        release_held_back(base, next);
+    }
+}
+
+/// Reads a journal as if it had its manifest's time.
+async fn trust_any_journal(call: Call, get: Get) -> object_store::Result<GetResult> {
+    let Some(name) = Note::Journal.edition_at(&get.path) else { return get.send().await };
+    let mut copy = get.copy().await?;
+    if let (Ok(journal), Ok(Some(edition))) =
+        (Journal::decode(&copy.bytes), Edition::read(&call.io(), &name).await)
+    {
+        let sealed_at = edition.manifest().created_at;
+        copy.bytes = Journal { sealed_at, ..journal }.encode().into();
+    }
+    Ok(copy.into())
 }
 
 fn refuse_what_cannot_go_live(_: &Call, base: &Version, next: &mut Version) {
@@ -64,6 +91,9 @@ fn refuse_what_cannot_go_live(_: &Call, base: &Version, next: &mut Version) {
             unknown: Fields::new(),
         };
         Arc::make_mut(&mut next.retired).insert(at, tombstone);
+        if base.changes_to(next).iter().all(|change| change.to == Place::Retired) {
+            next.event.kind = "retire".into();
+        }
     }
 }
 
@@ -206,6 +236,27 @@ pub fn bugs() -> Vec<Bug> {
                 }
                 put.send().await
             }),
+        Bug::new("releases-anothers-manifest", Rule::NoStaleRelease, Need::Races)
+            .mistake("A sealer that finds another's manifest releases it, however that seal began")
+            .source("Amendment 26")
+            .during(calls!(Seal { .. }))
+            .put(async |call, put| {
+                let (path, bytes) = (put.path.clone(), put.bytes.clone());
+                let sent = put.send().await;
+                if Note::Journal.edition_at(&path).is_some() {
+                    let is_open = Journal::decode(&bytes).is_ok_and(|journal| journal.release);
+                    call.memory.keep(EmbargoAtFirst(!is_open));
+                } else if paths::manifest_of(&path).is_some() && sent.is_err() {
+                    call.memory.keep(FoundManifest);
+                }
+                sent
+            })
+            .edits(release_anothers_manifest),
+        Bug::new("any-journal-counts", Rule::NoStaleRelease, Need::Races)
+            .mistake("A repair follows the journal of another attempt than made the manifest")
+            .source("Amendment 26")
+            .during(calls!(Begin { .. } | Resume { .. } | Repair { .. }))
+            .get(trust_any_journal),
         Bug::new("blocked-seal-is-thrown-away", Rule::HonestOutcome, Need::Embargoes)
             .mistake("With embargo off, a sound edition that cannot go live yet gets a tombstone")
             .source("Amendment 30")
@@ -231,6 +282,13 @@ pub fn bugs() -> Vec<Bug> {
             .source("Amendment 2")
             .during(calls!(Discard { .. }))
             .perform(discard_after_one_look),
+        Bug::new("discard-of-nothing-succeeds", Rule::HonestOutcome, Need::Discards)
+            .mistake("A discard reports success for an id that no edition has")
+            .during(calls!(Discard { .. }))
+            .perform(async |task| match task.as_usual().await? {
+                Outcome::Refused(refusal) if refusal.code == Code::NotFound => Ok(Outcome::Done),
+                outcome => Ok(outcome),
+            }),
         Bug::new("repair-takes-every-product", Rule::NarrowRepair, Need::Races)
             .mistake("A repair finishes the seals of every product")
             .during(calls!(Repair { .. } | Resume { .. }))

@@ -59,7 +59,7 @@ impl Get {
 #[derive(Clone)]
 pub struct Cached {
     meta: ObjectMeta,
-    bytes: Bytes,
+    pub bytes: Bytes,
 }
 
 impl From<Cached> for GetResult {

@@ -1,17 +1,10 @@
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::Value;
 use stocktake_suite::catalog::{CatalogSuite, Reference};
 use stocktake_suite::harness::{Detail, Suite, Trace};
 
-/// The exit status, standard output and standard error of `stocktake`, run in `folder`.
-pub fn stocktake(folder: &Path, arguments: &str) -> (i32, String, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_stocktake"));
-    let output = command.current_dir(folder).args(arguments.split(' ')).output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
-}
+use crate::stocktake;
 
 #[test]
 fn a_real_folder_is_tested_and_left_as_it_was() {

@@ -5,7 +5,8 @@ use std::process::Command;
 use serde_json::Value;
 use tempfile::TempDir;
 
-const STOCKTAKE: &str = env!("CARGO_BIN_EXE_stocktake");
+use crate::STOCKTAKE;
+
 const REFERENCE: [&str; 3] = ["--", STOCKTAKE, "driver"];
 
 /// A backend that says each call has committed, and stores nothing.

@@ -4,14 +4,14 @@
 #[path = "../../../gate/tests/gate/repository.rs"]
 mod repository;
 
-use std::process::{Command, Output};
+use std::process::Output;
 
 use repository::{Repository, UUID, push};
 use serde_json::{Value, json};
 
 fn gate(repository: &Repository, arguments: &str, on_github: bool) -> Output {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_stocktake"));
-    command.current_dir(repository.path("")).env("GITHUB_ACTIONS", on_github.to_string());
+    let mut command = crate::command(&repository.path(""));
+    command.env("GITHUB_ACTIONS", on_github.to_string());
     command.arg("gate").args(arguments.split(' ')).output().unwrap()
 }
 

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::check::stocktake;
+use crate::stocktake;
 
 const SMALL: &str = "rehearse --products 9 --release 3 --pods 2";
 

@@ -5,9 +5,9 @@ use serde_json::Value;
 use stocktake_spec::rules::Rule;
 
 fn stocktake(folder: &Path, arguments: &str) -> Output {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_stocktake"));
+    let mut command = crate::command(folder);
     command.env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "job.md");
-    command.current_dir(folder).args(arguments.split(' ')).output().unwrap()
+    command.args(arguments.split(' ')).output().unwrap()
 }
 
 /// A folder whose `out` holds the report of a backend that shows an embargoed edition early.

@@ -1,11 +1,9 @@
 //! The schema suite, through `check`, `selftest` and `replay`.
 
-use std::process::Command;
-
 use serde_json::Value;
 
 fn run(arguments: &[&str]) -> (Option<i32>, Value) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_stocktake"));
+    let mut command = crate::command(".".as_ref());
     let output = command.arg("--json").args(arguments).output().unwrap();
     (output.status.code(), serde_json::from_slice(&output.stdout).unwrap())
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use serde_json::Value;
 use stocktake_spec::rules::Rule;
 
-use crate::check::stocktake;
+use crate::stocktake;
 
 fn broken(folder: &Path, arguments: &str) -> (i32, Vec<Value>) {
     let (status, out, _) = stocktake(folder, arguments);

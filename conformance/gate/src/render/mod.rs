@@ -5,7 +5,7 @@ use std::fmt::Write;
 use minijinja::{Environment, context};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use refschema_engine::report::{self, Subject};
-use stocktake_suite::harness::annotation;
+use stocktake_suite::harness::{annotation, counted};
 
 use crate::schemas::budgets;
 use crate::{Check, Compared, Counts, Error, Example, Finding, Level, Position, Report, Result};
@@ -15,10 +15,6 @@ fn printable(text: &str) -> String {
     let escape =
         |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
     text.chars().map(escape).collect()
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn origins(counts: Counts) -> String {

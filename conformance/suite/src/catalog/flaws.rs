@@ -193,16 +193,40 @@ pub fn cases() -> Vec<Case<Scenario>> {
         TRIALS.iter().flat_map(|trial| (0..trial.harms().len()).map(|nth| trial.case(nth))),
     );
     cases.extend(shared_files());
+    cases.extend(second_attempts());
+    let typo = || Pick { is_mistyped: true, ..pick(Place::Live) };
+    let acts = vec![
+        publish(),
+        Act::Discard { pick: typo() },
+        Act::Withdraw { pick: typo() },
+        Act::Rollback { target: typo(), names_target: true, names_head: false },
+    ];
+    cases.push(named("an id is mistyped", acts, 0));
+    let acts = vec![publish(), Act::Expunge { pick: typo(), descendants: false }];
+    cases.push(named("the id to expunge is mistyped", acts, 0));
     cases
 }
 
+/// A WorkingCopy is sealed again, for a later release, while its first seal is held up.
+fn second_attempts() -> impl Iterator<Item = Case<Scenario>> {
+    let finish = |release_in| Act::Finish { product: PRODUCT.into(), release_in };
+    let acts = vec![Act::Begin { draft: Draft::of(PRODUCT) }, finish(None), finish(Some(60_000))];
+    let crash = Trouble::Fault(Fault::CrashAfter);
+    let case = named("a WorkingCopy is sealed twice", acts, 2);
+    // A seal's writes are its decision, its journal and its manifest.
+    let overtaken = case.struck(1, 1, Trouble::Stall(2000)).struck(2, 2, crash);
+    let late_journal = overtaken.clone().struck(1, 2, Trouble::Fault(Fault::CrashBefore));
+    [overtaken, late_journal].into_iter()
+}
+
 /// Deletions among editions that list the same pool file.
-fn shared_files() -> [Case<Scenario>; 3] {
+fn shared_files() -> [Case<Scenario>; 4] {
     let (publish, prune) = (|| Act::publish(PRODUCT), || Act::Prune { dry_run: false });
     let (draft, withdraw) =
         (Draft { inherits: true, ..Draft::of(PRODUCT) }, Act::Withdraw { pick: pick(Place::Live) });
     let upload = Act::Send { draft, base: None, release_in: None, age_seconds: 0, inbox: true };
     let expunge = |place| Act::Expunge { pick: pick(place), descendants: false };
+    let resend = Act::Resend { nth: 0, release_in: None, inbox: true };
     let waiting = [publish(), upload, withdraw];
     let pruned = [
         Act::short_windows(),
@@ -220,6 +244,10 @@ fn shared_files() -> [Case<Scenario>; 3] {
         (
             "an expunge takes what an upload inherits, and can be repeated",
             [&waiting[..], &[expunge(Place::Withdrawn), expunge(Place::Retired)]].concat(),
+        ),
+        (
+            "an upload does not bring back what it inherits",
+            [&waiting[..], &[expunge(Place::Withdrawn), resend]].concat(),
         ),
         (
             "an expunge is not stopped by files of a pruned edition",

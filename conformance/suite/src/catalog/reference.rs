@@ -321,7 +321,7 @@ async fn source(storage: &Storage, sealed: &SealedEdition) -> Result<Edition, Er
     let disk = Arc::new(object_store::memory::InMemory::new());
     let io = Objects::new(disk, storage.objects().host().clone(), 1);
     let bad = |why: String| Error::refused(Code::BadRequest, why);
-    for file in &sealed.files {
+    for file in sealed.files.iter().chain(&sealed.inherited) {
         let path = Path::parse(stored_path(&name, file.root, &file.path));
         io.put(&path.map_err(|error| bad(error.to_string()))?, file.text.clone().into()).await?;
     }

@@ -94,6 +94,9 @@ pub struct Pick {
     /// Counted from the newest, and wrapping round.
     #[serde(default, skip_serializing_if = "is_default")]
     pub nth: u8,
+    /// Its id is then mistyped, and names no edition at all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_mistyped: bool,
 }
 
 /// What a sealer does on finding that a product has a WorkingCopy already.
@@ -344,7 +347,7 @@ impl Draft {
 impl Pick {
     /// The newest edition of `product` at `place`.
     pub fn of(product: &str, place: Place) -> Self {
-        Self { product: product.into(), place, nth: 0 }
+        Self { product: product.into(), place, nth: 0, is_mistyped: false }
     }
 }
 

@@ -5,14 +5,14 @@ use stocktake_spec::operation::{EditionRef, Operation};
 use stocktake_spec::outcome::{Fate, Outcome};
 use stocktake_spec::{Change, Instant, Place};
 
-use super::check::history::{Call, History};
+use super::check::history::{Call, History, mistyped};
 use super::check::{listed, seq_of};
 use super::{FOREIGN, REPLICA, Sight};
 
 impl History {
     /// `text` with a letter for each edition, and `*` for any other id or hash.
     pub(super) fn lettered(&self, text: &str) -> String {
-        let mut text = text.to_string();
+        let mut text = text.replace(&mistyped().to_string(), "a mistyped id");
         for (at, known) in self.editions.iter().enumerate() {
             let letter = char::from(b'A' + (at % 26) as u8).to_string().repeat(at / 26 + 1);
             text = text.replace(&known.name.edition.to_string(), &letter);

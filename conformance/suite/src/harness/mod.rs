@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use shrink::{Shrunk, shrink};
 use stocktake_faults::{Event, Fault, Plan, Planned, Random, Step, TaskId};
 pub use story::{Beat, Milestone, Story};
-pub use terminal::{annotation, grouped, printable, unlinked};
+pub use terminal::{annotation, counted, grouped, printable, unlinked};
 pub use trace::{Trace, TraceError};
 
 /// Scenarios for one backend, and the rules that they are checked against.

@@ -30,6 +30,11 @@ pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
+/// "1 file", "2,000 files".
+pub fn counted(count: u64, name: &str) -> String {
+    format!("{} {name}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
 /// `count` with its thousands marked.
 pub fn grouped(count: u64) -> String {
     match count {

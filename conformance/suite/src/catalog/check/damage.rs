@@ -2,11 +2,12 @@
 
 use stocktake_spec::document::{Document, Registration};
 use stocktake_spec::operation::{EditionRef, Operation, SealedEdition};
+use stocktake_spec::outcome::Outcome;
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{Change, Instant, Place, Sha256, Version};
 
 use super::history::{Call, History};
-use super::paths::registration_path;
+use super::paths::{manifest_path, registration_path};
 use super::{Checked, or_none};
 use crate::catalog::{CATALOG, Part};
 
@@ -90,6 +91,37 @@ impl History {
                 "its registration has {stored}"
             );
         }
+        Ok(())
+    }
+
+    /// Checks that the damage has not left an edition stuck on its way into the Inventory.
+    pub fn check_got_past(&self) -> Checked {
+        let (Some((name, part)), Some(call)) = (&self.damaged_file, self.calls.last()) else {
+            return Ok(());
+        };
+        let (EditionRef { product, edition }, met) = (name, call.met);
+        let has = |path: String| self.world.inspect(CATALOG, |bucket| bucket.get(&path).is_some());
+        let rule = match (part, &call.operation, &call.outcome) {
+            (Part::Journal, Operation::Repair { product: asked }, _)
+                if asked == product
+                    && !(met.damaged_head || met.restoring || met.outage)
+                    && has(manifest_path(name)) =>
+            {
+                Rule::Recovers
+            }
+            (Part::Manifest, Operation::ReleaseJob, Some(Outcome::Committed { .. }))
+                if has(registration_path(name)) =>
+            {
+                Rule::InboxDrains
+            }
+            _ => return Ok(()),
+        };
+        ensure!(
+            !met.bad_file || call.was_faulted || self.is_settled(name),
+            rule,
+            "{edition} gets an entry or a tombstone, though its {part} is damaged",
+            "it has neither"
+        );
         Ok(())
     }
 }

@@ -1,9 +1,10 @@
 //! Editions' files: there while an entry needs them, and gone when they should be.
 
 use stocktake_faults::{Bucket, Effect};
-use stocktake_spec::document::{Document, Root};
+use stocktake_spec::document::{Document, Journal, Root};
 use stocktake_spec::manifest::Manifest;
 use stocktake_spec::operation::{EditionRef, Operation};
+use stocktake_spec::outcome::Outcome;
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{Change, EditionId, Place, Sha256, Version};
 
@@ -38,6 +39,14 @@ impl History {
         if effect.before.is_some() && effect.before != effect.after {
             self.check_unneeded(&self.calls[id], path, effect)?;
         }
+        if effect.before.is_none() {
+            self.check_not_brought_back(id, path)?;
+        }
+        if let Some((edition, bytes)) = note_of(path, "/journal").zip(effect.after.as_ref())
+            && let (Some(known), Ok(journal)) = (self.known_mut(edition), Journal::decode(bytes))
+        {
+            known.journals.push((id, journal.sealed_at));
+        }
         if let Some((edition, bytes)) = manifest_of(path).zip(effect.after.as_ref())
             && let (Some(known), Ok(manifest)) = (self.known_mut(edition), Manifest::decode(bytes))
         {
@@ -48,6 +57,33 @@ impl History {
             known.paths = files.chain([path.into()]).collect();
             known.manifest = Some(manifest);
         }
+        Ok(())
+    }
+
+    /// An edition's own writer may have stalled, but no other has cause to write its files.
+    fn check_not_brought_back(&self, id: CallId, path: &str) -> Checked {
+        let call = &self.calls[id];
+        let (Operation::Register { sealed, .. } | Operation::Upload { sealed, .. }) =
+            &call.operation
+        else {
+            return Ok(());
+        };
+        let owner = path.split('/').skip_while(|part| *part != "data").nth(1);
+        let Some(owner) = owner.and_then(|id| id.parse().ok()).filter(|id| *id != sealed.edition)
+        else {
+            return Ok(());
+        };
+        let expunged = |call: &Call| {
+            matches!(&call.operation, Operation::Expunge { editions, .. } if editions.contains(&owner))
+                && matches!(call.outcome, Some(Outcome::Committed { .. }))
+        };
+        let actor = &call.actor;
+        ensure!(
+            !self.calls.iter().any(expunged),
+            Rule::ExpungedGone,
+            "the files that {owner} added stay gone",
+            "{actor} wrote {path} again"
+        );
         Ok(())
     }
 

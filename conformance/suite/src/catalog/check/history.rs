@@ -112,7 +112,9 @@ pub struct Known {
     pub was_discarded: bool,
     /// The calls that seal it, or send it in.
     pub carriers: Vec<CallId>,
-    /// One of those calls took effect.
+    /// Each call that wrote a journal for it, with the time in that journal.
+    pub journals: Vec<(CallId, Instant)>,
+    /// One of the carriers took effect.
     pub was_carried: bool,
     pub sent: Option<SealedEdition>,
     /// Its manifest, once that has been seen.
@@ -124,6 +126,11 @@ pub struct Known {
     /// Its journal was once damaged, so how its seal began may have been forgotten.
     pub lost_journal: bool,
     pub retired_at_micros: Option<i64>,
+}
+
+/// An id that no edition has. It is too new to pass for one whose tombstone has expired.
+pub fn mistyped() -> EditionId {
+    EditionId::new(Instant::default().plus_seconds(200 * 365 * 86_400), 0)
 }
 
 /// Something that a story may mention.
@@ -310,6 +317,7 @@ impl Known {
             is_closing: false,
             was_discarded: false,
             carriers: Vec::new(),
+            journals: Vec::new(),
             was_carried: false,
             sent: None,
             manifest: None,

@@ -7,7 +7,7 @@ use stocktake_spec::outcome::{Code, Fate, Member, Outcome, Refusal};
 use stocktake_spec::rules::Rule;
 use stocktake_spec::{Place, ProductId, Version};
 
-use super::history::{Call, CallId, History, Known};
+use super::history::{Call, CallId, History, Known, mistyped};
 use super::manifests::is_reserved;
 use super::refusals::SKEW_SECONDS;
 use super::transitions::accepts;
@@ -91,6 +91,13 @@ impl History {
             Rule::BadHeadReported,
             "{actor} refuses a catalog whose newest version is invalid",
             "it carried on"
+        );
+        ensure!(
+            !matches!(&call.operation, Discard { edition, .. } if *edition == mistyped())
+                && !matches!(&call.operation, Expunge { editions, .. } if editions.contains(&mistyped())),
+            Rule::HonestOutcome,
+            "{actor} is refused (not-found), since no edition has that id",
+            "it reports success, and whatever it meant to delete is still there"
         );
         let is_scheduled =
             || self.seen[call.first].version.all_entries().any(|(_, e)| e.release_at.is_some());

@@ -184,8 +184,14 @@ impl History {
         })
     }
 
+    /// Only the seal that made the manifest counts, if it can be told from the others.
     fn began_open(&self, known: &Known) -> bool {
-        self.standing(known).any(|seal| {
+        let made_at = known.manifest.as_ref().map(|manifest| manifest.created_at);
+        let makers = known.journals.iter().filter(|(_, sealed_at)| Some(*sealed_at) == made_at);
+        let makers = Vec::from_iter(makers.map(|(id, _)| &self.calls[*id]));
+        let may_have_made =
+            |seal: &&Call| makers.is_empty() || makers.iter().any(|m| std::ptr::eq(*m, *seal));
+        self.standing(known).filter(may_have_made).any(|seal| {
             seal.release_at().is_none() && self.early_window(seal).any(|version| !version.embargo)
         })
     }
@@ -275,7 +281,10 @@ impl History {
                 format!("it was built on {previous}, and v{from} has {live} live")
             }
             Guard::EmbargoOff if base.embargo => format!("embargo is on in v{from}"),
-            Guard::EmbargoOff => "its seal began under embargo, or with a release time".into(),
+            Guard::EmbargoOff => {
+                "the seal that wrote its manifest began under embargo, or with a release time"
+                    .into()
+            }
             Guard::Due => match entry.and_then(|entry| entry.release_at) {
                 Some(at) => {
                     format!("it is not due for another {:.3} s", at.since(wanted.now).as_secs_f64())

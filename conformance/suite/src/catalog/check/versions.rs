@@ -14,12 +14,14 @@ use super::invariants::{changed_leaves, check_identity};
 use super::{Checked, Flaw, check_carried, check_version, listed, or_none};
 
 /// The kinds of event that an operation writes, and how many versions it may write.
-fn allowance(operation: &Operation) -> (&'static [&'static str], usize) {
+fn allowance(operation: &Operation, changes: &[Change]) -> (&'static [&'static str], usize) {
     use Operation::*;
     match operation {
         Begin { .. } | Resume { .. } | Repair { .. } => (&["seal", "retire"], usize::MAX),
-        Seal { .. } => (&["seal", "retire"], 1),
-        Register { .. } => (&["seal"], 1),
+        Seal { .. } if !changes.is_empty() && changes.iter().all(|c| c.to == Place::Retired) => {
+            (&["retire"], 1)
+        }
+        Seal { .. } | Register { .. } => (&["seal"], 1),
         Discard { .. } | Expunge { .. } => (&["retire"], 1),
         Prune { dry_run: false } => (&["retire"], usize::MAX),
         Describe { .. } | SetRetention { .. } => (&["describe"], 1),
@@ -97,7 +99,7 @@ impl History {
         changes: &[Change],
         call: &Call,
     ) -> Checked {
-        self.check_writer(next, call)?;
+        self.check_writer(next, changes, call)?;
         self.raise(Rule::OneHead);
         check_version(base, next)?;
         for (_, leaf) in changed_leaves(base, next) {
@@ -128,9 +130,9 @@ impl History {
         self.check_new_entries(next, changes, call)
     }
 
-    fn check_writer(&self, next: &Version, call: &Call) -> Checked {
+    fn check_writer(&self, next: &Version, changes: &[Change], call: &Call) -> Checked {
         let (seq, actor, kind) = (next.seq, &call.actor, &next.event.kind);
-        let (kinds, versions_max) = allowance(&call.operation);
+        let (kinds, versions_max) = allowance(&call.operation, changes);
         ensure!(
             !call.operation.only_reads(),
             Rule::ReadsNeverWrite,

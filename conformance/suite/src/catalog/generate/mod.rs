@@ -85,11 +85,13 @@ impl Swarm {
     /// Mostly an edition at one of the `usual` places, and now and then one at any.
     fn pick(self, usual: &'static [Place]) -> impl Strategy<Value = Pick> + use<> {
         let place = prop_oneof![6 => select(usual), 1 => select(Place::ALL)];
-        (self.product(), place, select(&[0, 0, 1, 2][..])).prop_map(|(product, place, nth)| Pick {
-            product,
-            place,
-            nth,
-        })
+        (self.product(), place, select(&[0, 0, 1, 2][..]), sometimes(self.odd_names, 0.25))
+            .prop_map(|(product, place, nth, is_mistyped)| Pick {
+                product,
+                place,
+                nth,
+                is_mistyped,
+            })
     }
 
     fn release_in(self, probability: f64) -> impl Strategy<Value = Option<i32>> + use<> {
@@ -98,7 +100,10 @@ impl Swarm {
     }
 
     fn send(self, inbox: bool) -> BoxedStrategy<Act> {
-        let base = option::weighted(0.1, self.pick(&[Place::Superseded, Place::Embargoed]));
+        let base = option::weighted(
+            0.2,
+            self.pick(&[Place::Superseded, Place::Embargoed, Place::Retired]),
+        );
         let age = select(&[0, 0, 0, 0, 30, 100_000][..]);
         (self.draft(), base, self.release_in(0.8), age)
             .prop_map(move |(draft, base, release_in, age_seconds)| Act::Send {

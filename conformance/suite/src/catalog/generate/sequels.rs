@@ -25,6 +25,10 @@ pub fn is_sequel(last: &Act, next: &Act) -> bool {
         Publish { .. } | Finish { .. } | Release { .. } | ReleaseDue => {
             reads
                 || matches!(
+                    (last, next),
+                    (Publish { .. }, Finish { .. }) | (Finish { .. }, Repair { .. })
+                )
+                || matches!(
                     next,
                     Publish { .. } | Rollback { .. } | SetEmbargo { .. } | Discard { .. } | Export
                 )
@@ -44,7 +48,7 @@ pub fn is_sequel(last: &Act, next: &Act) -> bool {
                 )
         }
         Cancel { .. } | SupersedePending { .. } | Expunge { .. } | Discard { .. } => {
-            sends_again || matches!(next, Prune { .. } | Reinstate { .. })
+            sends_again || matches!(next, Prune { .. } | Reinstate { .. } | Send { .. })
         }
         Prune { .. } => sends_again || reads || matches!(next, Prune { .. } | Send { .. }),
         Read => reads || matches!(next, Restore { .. } | Describe),

@@ -2,7 +2,7 @@
 
 use stocktake_spec::document::{Document, Fields, FormatVersion, Kind, Lifecycle, Producer, State};
 use stocktake_spec::manifest::{
-    Artefact, DATA_PATH, FileRoot, Manifest, ManifestExtensions, ProductTraits, Stability,
+    Artefact, DATA_PATH, File, FileRoot, Manifest, ManifestExtensions, ProductTraits, Stability,
 };
 use stocktake_spec::operation::{Contents, EditionRef, SealedEdition, TextFile};
 use stocktake_spec::{EditionId, Instant, SchemaVersion, Sha256};
@@ -72,6 +72,12 @@ pub fn seal_elsewhere(
     contents.files.retain(|file| !is_reserved(file));
     let own = own_files(name.edition, &contents);
     let files = history.files_listed(&own, previous.filter(|_| contents.inherit));
+    let as_added = |file: &File| {
+        let origin = history.known(file.carried_from?)?;
+        let mut added = own_files(origin.name.edition, origin.contents.as_ref()?).into_iter();
+        added.find(|added| added.path == file.path.as_str())
+    };
+    let inherited = files.iter().filter_map(as_added).collect();
     let Contents { schema_version, kind, lifecycle, artefacts, correction, .. } = contents.clone();
     let manifest = Manifest {
         format_version: FormatVersion::MANIFEST,
@@ -98,6 +104,7 @@ pub fn seal_elsewhere(
         edition: name.edition,
         manifest: text,
         files: own,
+        inherited,
     };
     let (sent, manifest) = (Some(sealed.clone()), Some(manifest));
     history.editions.push(Known {

@@ -11,7 +11,7 @@ use stocktake_spec::{EditionId, Instant, Place, ProductId, model};
 
 use super::editions::{contents, schema, seal_elsewhere};
 use super::stage::{Line, Stop};
-use crate::catalog::check::history::{History, Known};
+use crate::catalog::check::history::{History, Known, mistyped};
 use crate::catalog::{Act, Action, CATALOG, Draft, FOREIGN, IfBusy, Pick, Sight};
 use crate::harness::scenario_seed;
 
@@ -27,7 +27,11 @@ impl History {
         if found.iter().any(|name| name.product.as_str() == pick.product) {
             found.retain(|name| name.product.as_str() == pick.product);
         }
-        found.get(usize::from(pick.nth) % found.len().max(1)).copied().cloned()
+        let found = found.get(usize::from(pick.nth) % found.len().max(1))?;
+        Some(EditionRef::new(
+            &found.product,
+            if pick.is_mistyped { mistyped() } else { found.edition },
+        ))
     }
 
     /// `product`, unless only another one has an unfinished edition that is `wanted`.

@@ -5,12 +5,10 @@ use serde_json::{Value, json};
 use stocktake_spec::document::{Document, LeafPath, Registration};
 use stocktake_spec::manifest::Manifest;
 use stocktake_spec::operation::{EditionRef, Operation};
-use stocktake_spec::outcome::Outcome;
-use stocktake_spec::rules::Rule;
 use stocktake_spec::{EditionId, Sha256};
 
 use super::stage::{Line, Stage, Stop};
-use crate::catalog::check::paths::{manifest_path, note_path, registration_path};
+use crate::catalog::check::paths::{note_path, registration_path};
 use crate::catalog::check::root_path;
 use crate::catalog::{Act, Forgery, Harm, Part, Pick, Sight};
 
@@ -207,41 +205,9 @@ impl Line<'_> {
     /// Ends a trial, unless its story has ended with the damage in place.
     pub fn conclude(&self, tried: Result<(), Stop>) -> Result<(), Stop> {
         if !matches!(tried, Err(Stop::Flaw(_))) {
-            self.check_got_past()?;
+            self.stage.history.borrow().check_got_past()?;
             self.stage.end_trial();
         }
         tried
-    }
-
-    /// Checks that the damage has not left an edition stuck on its way into the Inventory.
-    fn check_got_past(&self) -> Result<(), Stop> {
-        let history = self.stage.history.borrow();
-        let (Some((name, part)), Some(call)) = (&history.damaged_file, history.calls.last()) else {
-            return Ok(());
-        };
-        let (EditionRef { product, edition }, met) = (name, call.met);
-        let has = |path: String| self.stage.stored(&path).is_some();
-        let rule = match (part, &call.operation, &call.outcome) {
-            (Part::Journal, Operation::Repair { product: asked }, _)
-                if asked == product
-                    && !(met.damaged_head || met.restoring || met.outage)
-                    && has(manifest_path(name)) =>
-            {
-                Rule::Recovers
-            }
-            (Part::Manifest, Operation::ReleaseJob, Some(Outcome::Committed { .. }))
-                if has(registration_path(name)) =>
-            {
-                Rule::InboxDrains
-            }
-            _ => return Ok(()),
-        };
-        ensure!(
-            !met.bad_file || call.was_faulted || history.is_settled(name),
-            rule,
-            "{edition} gets an entry or a tombstone, though its {part} is damaged",
-            "it has neither"
-        );
-        Ok(())
     }
 }
