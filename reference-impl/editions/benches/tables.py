@@ -2,7 +2,7 @@
 
     tables.py REFCAT LIBDUCKDB FOLDER [--rows N] [--runs N]
 
-LIBDUCKDB is the shared library that REFCAT links, so that both use the same engine. The table
+LIBDUCKDB is a shared library of the DuckDB version that REFCAT is built with. The table
 shows the median of each figure over the runs, which alternate between the commands.
 """
 
