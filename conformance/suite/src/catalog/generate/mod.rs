@@ -14,7 +14,7 @@ use proptest::sample::select;
 use sequels::is_sequel;
 use stocktake_faults::{ClockFault, Quirks, TaskId};
 use stocktake_spec::{Place, Retention};
-use weather::Weather;
+use weather::{Weather, overtake};
 
 use super::flaws::{self, FILE_NAMES, FORGERIES, LITTER};
 use super::scenario::actor_name;
@@ -41,6 +41,10 @@ struct Swarm {
     tampering: bool,
     /// Calls are held up until the rest of the scenario has overtaken them.
     sluggish: bool,
+    /// Editions that are sent in were mostly built on one that has been replaced since.
+    stale_bases: bool,
+    /// Calls are held up, taken for dead, and run again by someone else.
+    reruns: bool,
 }
 
 fn sometimes(is_on: bool, probability: f64) -> proptest::bool::Weighted {
@@ -101,8 +105,8 @@ impl Swarm {
 
     fn send(self, inbox: bool) -> BoxedStrategy<Act> {
         let base = option::weighted(
-            0.2,
-            self.pick(&[Place::Superseded, Place::Embargoed, Place::Retired]),
+            if self.stale_bases { 0.8 } else { 0.1 },
+            self.pick(&[Place::Superseded, Place::Embargoed, Place::Retired, Place::Retired]),
         );
         let age = select(&[0, 0, 0, 0, 30, 100_000][..]);
         (self.draft(), base, self.release_in(0.8), age)
@@ -114,6 +118,21 @@ impl Swarm {
                 inbox,
             })
             .boxed()
+    }
+
+    /// What someone does who takes `act` for dead.
+    fn rerun(self, dice: &mut Dice, act: &Act) -> Option<Act> {
+        use Act::*;
+        let release_in = dice.draw(self.release_in(0.5));
+        Some(match act {
+            Publish { drafts, .. } => Finish { product: drafts[0].product.clone(), release_in },
+            Finish { product, .. } => Finish { product: product.clone(), release_in },
+            Send { inbox, .. } => Resend { nth: 0, release_in, inbox: *inbox },
+            Discard { .. } | Rollback { .. } | Expunge { .. } | ReleaseJob | Prune { .. } => {
+                act.clone()
+            }
+            _ => return None,
+        })
     }
 
     /// Each kind of act with its weight, which is 0 if its feature is off.
@@ -284,14 +303,22 @@ pub(super) fn case(seed: u64, backend: &Abilities) -> Case<Scenario> {
         recovery: dice.chance(0.25),
         tampering: dice.chance(0.25),
         sluggish: dice.chance(if retention { 0.3 } else { 0.05 }),
+        stale_bases: dice.chance(if retention { 0.35 } else { 0.1 }),
+        reruns: dice.chance(0.12),
     };
     let weather = Weather::new(dice, swarm.sluggish);
     // Calls that take turns get further than those that race, but would wait out a long stall.
     let patience = if swarm.sluggish { 0.0 } else { dice.draw(select(&[0.0, 0.6, 0.95][..])) };
-    let (mut actions, mut troubles) = (Vec::new(), Vec::new());
-    for (task, act) in acts(dice, swarm, backend).into_iter().enumerate() {
-        let task = task as TaskId;
-        weather.strike(dice, task, &act, &mut troubles);
+    let (mut actions, mut troubles, mut follows_rerun) = (Vec::new(), Vec::new(), false);
+    let acts = acts(dice, swarm, backend);
+    let mut room = if swarm.reruns { backend.operations_max.saturating_sub(acts.len()) } else { 0 };
+    for act in acts {
+        let task = actions.len() as TaskId;
+        let rerun = (room > 0 && dice.chance(0.7)).then(|| swarm.rerun(dice, &act)).flatten();
+        match &rerun {
+            Some(rerun) => overtake(dice, task, &act, rerun, &mut troubles),
+            None => weather.strike(dice, task, &act, &mut troubles),
+        }
         let actor = match dice.chance(0.1) {
             true => dice.draw(select(ACTORS)).to_string(),
             false => actor_name(act.usual_actor(), dice.draw(0..2usize)),
@@ -300,14 +327,15 @@ pub(super) fn case(seed: u64, backend: &Abilities) -> Case<Scenario> {
             matches!(act.proper(), Act::Prune { .. } | Act::ReleaseDue | Act::ReleaseJob);
         let pauses = dice.chance(if minds_time { 0.7 } else { 0.04 });
         let pause_seconds = if pauses { dice.draw(select(&[1, 3, 3, 40, 200][..])) } else { 0 };
-        actions.push(Action {
-            task,
-            actor,
-            cold: dice.chance(0.15),
-            waits: dice.chance(patience),
-            pause_seconds,
-            act,
+        let (cold, waits) = (dice.chance(0.15), dice.chance(patience) || follows_rerun);
+        let rerun = rerun.map(|act| {
+            let actor = actor_name(act.usual_actor(), usize::from(actor == act.usual_actor()));
+            Action { task: task + 1, actor, cold: false, waits: false, pause_seconds: 0, act }
         });
+        follows_rerun = rerun.is_some();
+        room -= usize::from(follows_rerun);
+        actions.push(Action { task, actor, cold, waits, pause_seconds, act });
+        actions.extend(rerun);
     }
     let wrong_clocks = if backend.takes_clock_faults && dice.chance(0.4) { 1..5 } else { 0..1 };
     let clocks = dice.draw(btree_map(select(ACTORS).prop_map(String::from), clock(), wrong_clocks));

@@ -122,3 +122,25 @@ impl Weather {
         }
     }
 }
+
+/// Holds `act` up at one of its writes while the next task runs it again. Either may then die.
+pub fn overtake(dice: &mut Dice, task: TaskId, act: &Act, rerun: &Act, planned: &mut Vec<Planned>) {
+    let mut at_write = |task, nth, trouble| {
+        planned.push(Planned { task, writes_only: true, nth, trouble });
+    };
+    let mut up_to_commit = |act| dice.draw(0..=commit_of(act).unwrap_or(reach(act).0));
+    let (held_at, dies_at) = (up_to_commit(act), up_to_commit(rerun));
+    at_write(task, held_at, LONG_STALL);
+    for (task, nth) in [(task, held_at + dice.draw(1..3u16)), (task + 1, dies_at)] {
+        if dice.chance(0.6) {
+            at_write(task, nth, Trouble::Fault(Fault::CrashBefore));
+        }
+    }
+    // The rerun lets the first get as far as it will.
+    planned.push(Planned {
+        task: task + 1,
+        writes_only: false,
+        nth: 0,
+        trouble: Trouble::Stall(60),
+    });
+}
