@@ -51,6 +51,8 @@ impl History {
             known.is_closing = true;
             known.carriers.extend(carried.then_some(id));
         }
+        let older = self.running.iter().copied().filter(|id| self.calls[*id].process == process);
+        let oldest_of_process = older.min().unwrap_or(id);
         self.calls.push(Call {
             task,
             actor: actor.into(),
@@ -63,6 +65,7 @@ impl History {
             is_calm,
             began_at: self.now(),
             clock_began_at: Instant::from_micros(clock.now_micros()),
+            oldest_of_process,
             first: self.newest(),
             decided: self.newest(),
             has_acted: false,

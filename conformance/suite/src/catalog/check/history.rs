@@ -37,6 +37,8 @@ pub struct Call {
     /// The true time, and the actor's, when it began.
     pub began_at: Instant,
     pub clock_began_at: Instant,
+    /// The oldest call that its process was making when it began, which may be itself.
+    pub oldest_of_process: CallId,
     /// The head when it began, as an index into [`History::seen`].
     pub first: usize,
     /// The newest version that it can have read before it acted on what it read.

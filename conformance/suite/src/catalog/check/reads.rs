@@ -50,8 +50,10 @@ impl History {
             self.raise(Rule::ReaderForward);
         }
         if let Some(at) = (oldest..self.seen.len()).find(matches) {
-            let was_lost =
-                |at: usize| self.seen[at].is_deleted && self.seen[at].deleted_after <= id;
+            // What an older call brings to their shared handle passes for a new commit.
+            let was_lost = |at: usize| {
+                self.seen[at].is_deleted && self.seen[at].deleted_after <= call.oldest_of_process
+            };
             let seq = self.seen[at].version.seq;
             ensure!(
                 !(0..self.seen.len()).filter(matches).all(was_lost),

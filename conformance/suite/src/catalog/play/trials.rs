@@ -25,7 +25,7 @@ fn altered(part: Part, bytes: &Bytes) -> Option<Bytes> {
     Some(Bytes::from(match part {
         Part::Manifest => {
             let mut manifest = Manifest::decode(bytes).ok()?;
-            manifest.files.pop();
+            manifest.files.pop()?;
             manifest.encode()
         }
         Part::File => bytes.to_ascii_uppercase(),
@@ -157,7 +157,10 @@ impl Stage<'_> {
         let paths = history.known(*edition).map_or(&[][..], |known| &known.paths);
         let path = match part {
             Part::Manifest => paths.last().cloned(),
-            Part::File => paths.iter().find(|path| path.contains(&edition.to_string())).cloned(),
+            Part::File => {
+                let mut files = paths.iter().take(paths.len().saturating_sub(1));
+                files.find(|path| path.contains(&edition.to_string())).cloned()
+            }
             _ if is_settled => None,
             Part::Journal => Some(note_path("journal", &name)),
             Part::Registration => Some(registration_path(&name)),
