@@ -8,6 +8,8 @@ use stocktake_suite::harness::Case;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
     Crashes,
+    /// Temporary files, from a crash or there from the start.
+    Litter,
     /// A request that fails or times out.
     Errors,
     /// A put that lands after its caller has given up.
@@ -90,6 +92,10 @@ impl Need {
         let clocks = case.scenario.clocks.values_mut();
         match self {
             Self::Crashes => without_faults(case, Fault::is_crash),
+            Self::Litter => {
+                Self::Crashes.switch_off(case);
+                case.scenario.litter = None;
+            }
             Self::Errors => without_faults(case, |fault| !fault.is_crash() && fault != Resent),
             Self::LatePuts => without_faults(case, |fault| fault == Late),
             Self::RepeatedPuts => without_faults(case, |f| matches!(f, Late | LostReply | Resent)),

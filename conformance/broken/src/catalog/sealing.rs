@@ -146,7 +146,7 @@ async fn repair_every_product(task: Task) -> Result<Outcome, Error> {
 
 pub fn bugs() -> Vec<Bug> {
     vec![
-        Bug::new("litter-blocks-create", Rule::Recovers, Need::Crashes)
+        Bug::new("litter-blocks-create", Rule::Recovers, Need::Litter)
             .mistake("A temporary file left by a crash makes the location count as not empty")
             .source("delta-io/delta-rs#2890")
             .during(calls!(Create))
