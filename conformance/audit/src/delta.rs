@@ -79,7 +79,7 @@ impl<'a> Log<'a> for Delta<'a> {
             Ok(Some(next)) => {
                 let step = Step::between(&self.last.version, &next.version);
                 (self.last, self.failure) = (next, None);
-                Read::Version(step)
+                Read::Version(step.into())
             }
             Ok(None) => Read::Absent,
             Err(error) => {

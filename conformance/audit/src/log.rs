@@ -44,5 +44,5 @@ pub(crate) enum Read {
     Absent,
     /// Why has been reported.
     Unusable,
-    Version(Step),
+    Version(Box<Step>),
 }

@@ -72,7 +72,7 @@ impl<'a> Log<'a> for Roots<'a> {
             let before = root_path(seq - 1);
             broke(format!("its parent_sha256 is not the hash of {before}, which may have changed"));
         }
-        Read::Version(step)
+        Read::Version(step.into())
     }
 
     fn version(&self) -> &Version {
