@@ -1,6 +1,6 @@
 //! Audits catalogs that were written by hand.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::panic)]
 
 mod broken;
 mod delta;
